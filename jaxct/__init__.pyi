@@ -1,0 +1,10 @@
+from . import ct as ct
+from . import metrics as metrics
+from .io import Series as Series
+from .io import read as read
+from .io import read_all as read_all
+from .io import write as write
+from .methods import dct_wiener as dct_wiener
+from .noise import NoiseModel as NoiseModel
+from .noise import estimate_noise as estimate_noise
+from .pipeline import denoise as denoise

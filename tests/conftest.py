@@ -1,0 +1,15 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real scans."""
+    if not os.environ.get("JAXCT_DATA"):
+        pytest.skip("JAXCT_DATA is not set, so tests on real scans do not run")
+    return Path(os.environ["JAXCT_DATA"])

@@ -1,0 +1,1 @@
+"""Array building blocks that know nothing about CT."""

@@ -1,0 +1,73 @@
+"""Entry checks and safe maths."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+
+def is_concrete(*values: Any) -> bool:
+    """Whether the values can be inspected, which they cannot under `jit`, `vmap` or `grad`."""
+    return not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
+
+
+def check_real(values: Any, name: str) -> None:
+    """Refuse complex or non-numeric arrays and, where they can be inspected, NaN and infinity."""
+    if not jnp.issubdtype(values.dtype, jnp.floating):
+        if not jnp.isdtype(values.dtype.type, ("integral", "bool")):
+            raise TypeError(f"{name} must hold real numbers, not {values.dtype}")
+    elif is_concrete(values):
+        host = np.asarray(values)
+        # The extremes show NaN and infinity without a temporary the size of the stack.
+        if not np.isfinite([host.min(initial=0), host.max(initial=0)]).all():
+            count = np.count_nonzero(~np.isfinite(host))
+            raise ValueError(f"{name} holds NaN or infinite values ({count} of {host.size})")
+
+
+def float_type(values: Any) -> np.dtype:
+    """The type to compute in: float64 for float64 where JAX allows it, else float32."""
+    return jax.dtypes.canonicalize_dtype(np.float64 if values.dtype.type is np.float64 else np.float32)
+
+
+def as_array(values: Any) -> Any:
+    """Leave JAX arrays where they are, and view anything else as a NumPy array."""
+    return values if isinstance(values, Array) else np.asarray(values)
+
+
+def as_float(values: ArrayLike, name: str = "image") -> Array:
+    """A checked floating array. Integers keep their values."""
+    array = as_array(values)
+    check_real(array, name)
+    return jnp.asarray(array.astype(float_type(array)))
+
+
+def as_image(values: ArrayLike, name: str = "image") -> Array:
+    """A checked floating `(H, W)` array."""
+    shape = np.shape(values)
+    if len(shape) != 2 or 0 in shape:
+        raise ValueError(f"{name} must have the shape (H, W), not {shape}")
+    return as_float(values, name)
+
+
+def as_key(key: Array | None) -> Array:
+    """No key means a fixed seed, so that every call repeats."""
+    return jax.random.key(0) if key is None else key
+
+
+def matmul(a: ArrayLike, b: ArrayLike) -> Array:
+    """A product at full precision: by default GPUs and TPUs round the factors by several HU."""
+    return jnp.matmul(a, b, precision="highest")
+
+
+def einsum(subscripts: str, *operands: ArrayLike) -> Array:
+    """`jnp.einsum` at full precision."""
+    return jnp.einsum(subscripts, *operands, precision="highest")
+
+
+def safe_sqrt(values: Array) -> Array:
+    """A square root that is zero, with a zero gradient, at and below zero."""
+    positive = values > 0
+    return jnp.where(positive, jnp.sqrt(jnp.where(positive, values, 1)), 0)

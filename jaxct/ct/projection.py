@@ -78,7 +78,9 @@ def _project(image: Array, angles: Array, detectors: int) -> Array:
     def view(angle: Array) -> Array:
         cos, sin = jnp.cos(angle), jnp.sin(angle)
         steep = jnp.abs(cos) >= jnp.abs(sin)
-        return lax.cond(steep, lambda: through_rows(rows, cos, -sin), lambda: through_rows(columns, -sin, cos))
+        return lax.cond(
+            steep, lambda: through_rows(rows, cos, -sin), lambda: through_rows(columns, -sin, cos)
+        )
 
     return lax.map(view, angles)
 

@@ -1,0 +1,6 @@
+"""The model of CT noise, and its measurement from a single slice."""
+
+from jaxct.noise.estimate import Noise, as_noise_model, estimate_noise, noise_level
+from jaxct.noise.model import NoiseModel
+
+__all__ = ["Noise", "NoiseModel", "as_noise_model", "estimate_noise", "noise_level"]

@@ -1,0 +1,65 @@
+"""Finding the pixels that are not data, and filling them."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+from jaxtyping import Array, Bool, Float
+
+from jaxct.ops.arrays import as_array
+
+
+def check_mask(mask: ArrayLike, shape: tuple[int, ...]) -> Array | np.ndarray:
+    """A mask for images of this shape: one for them all, or one each."""
+    array = as_array(mask)
+    if array.shape not in (shape, shape[-2:]):
+        raise ValueError(f"mask has shape {array.shape}, but the image has {shape}")
+    return array.astype(bool, copy=False)
+
+
+def _run_from_left(image: Array, seeds: Array) -> Array:
+    """The pixels that continue a seed in the first column along its row, at the same value."""
+    column = jnp.arange(image.shape[1])[None, :]
+    end = jnp.where(image == image[:, :1], image.shape[1], column).min(1, keepdims=True)
+    return seeds[:, :1] & (column < end)
+
+
+def flat_centres(image: Float[Array, "h w"]) -> Bool[Array, "h w"]:
+    """The pixels that equal all eight of their neighbours."""
+    if min(image.shape) < 3:
+        return jnp.zeros(image.shape, bool)
+    centre = image[:, 1:-1]
+    row = (image[:, :-2] == centre) & (image[:, 2:] == centre)
+    column = (centre[:-2] == centre[1:-1]) & (centre[2:] == centre[1:-1])
+    return jnp.pad(row[:-2] & row[1:-1] & row[2:] & column, 1)
+
+
+def constant_background(image: Float[Array, "h w"]) -> Bool[Array, "h w"]:
+    """Constant regions, at least 3×3, that lie at the image's minimum or run straight to its border."""
+    flat = jnp.pad(flat_centres(image), 1)
+    flat = flat[:-2] | flat[1:-1] | flat[2:]
+    flat = flat[:, :-2] | flat[:, 1:-1] | flat[:, 2:]
+
+    def runs(image: Array, flat: Array) -> Array:
+        return _run_from_left(image, flat) | _run_from_left(image[:, ::-1], flat[:, ::-1])[:, ::-1]
+
+    return flat & (image == image.min()) | runs(image, flat) | runs(image.T, flat.T).T
+
+
+def fill(image: Float[Array, "h w"], mask: Bool[Array, "h w"]) -> Float[Array, "h w"]:
+    """Replace each masked pixel by the mean of the data in the smallest enclosing tile that has any."""
+    return _fill(jnp.where(mask, 0, image), (~mask).astype(image.dtype))
+
+
+def _fill(total: Array, count: Array, factor: int = 4) -> Array:
+    mean = total / jnp.maximum(count, 1)
+    if total.size == 1:
+        return mean
+    height, width = total.shape
+
+    def pool(values: Array) -> Array:
+        values = jnp.pad(values, ((0, -height % factor), (0, -width % factor)))
+        rows = sum(values[i::factor] for i in range(factor))
+        return jnp.reshape(rows, (len(values) // factor, -1, factor)).sum(2)
+
+    coarse = _fill(pool(total), pool(count)).repeat(factor, 0).repeat(factor, 1)
+    return jnp.where(count > 0, mean, coarse[:height, :width])

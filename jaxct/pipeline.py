@@ -1,0 +1,122 @@
+"""`denoise`: batching, mask, strength and keep, for every method."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float
+
+from jaxct.methods import DEFAULT_METHOD, look_up
+from jaxct.methods.contract import Parameter, Range, Scalar, parameters, split_parameters
+from jaxct.noise import Noise, NoiseModel, as_noise_model, estimate_noise
+from jaxct.ops.arrays import as_array, as_float, as_key, check_real, is_concrete
+from jaxct.ops.batching import map_slices
+from jaxct.ops.masks import check_mask, constant_background, fill
+
+DEFAULT_KEEP = 0.18
+
+_STRENGTH = Parameter("strength", 1.0, Scalar, Range(0, 100))
+_KEEP = Parameter("keep", DEFAULT_KEEP, Scalar, Range(0, 1))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _Job:
+    """What all slices share. The static part selects the compiled program."""
+
+    strength: Any
+    keep: Any
+    noise: Any
+    mask: Any
+    traced: Any
+    function: Callable[..., Array] = field(metadata={"static": True})
+    static: tuple[tuple[str, Any], ...] = field(metadata={"static": True})
+
+
+@jax.jit
+def _denoise_slice(image: Array, own: dict[str, Any], job: _Job) -> Array:
+    image = as_float(image)
+    mask, noise = own.get("mask", job.mask), own.get("noise", job.noise)
+    if mask is None:
+        mask = constant_background(image)
+    if noise is None:
+        noise = estimate_noise(image, mask=mask)
+    filled = fill(image, mask)
+    # The result at strength 0 is discarded, but must be finite for the gradient's sake.
+    active = job.strength > 0
+    noise = noise.scaled(jnp.where(active, job.strength, 1))
+    clean = job.function(filled, noise, **job.traced, **dict(job.static))
+    if jnp.shape(clean) != image.shape:
+        raise ValueError(f"the method returned shape {jnp.shape(clean)} for an image of shape {image.shape}")
+    result = clean + job.keep * (filled - clean)
+    return jnp.where(active & ~mask, result.astype(image.dtype), image)
+
+
+def denoise(
+    images: ArrayLike,
+    method: str | Callable[..., Array] = DEFAULT_METHOD,
+    *,
+    strength: Scalar = 1.0,
+    keep: Scalar | None = None,
+    noise: Noise = None,
+    mask: ArrayLike | None = None,
+    key: Array | None = None,
+    **params: Any,
+) -> Float[Array, "*stack h w"]:
+    """Denoise a slice or a stack, one slice at a time. Pure, so `jit` and `grad` pass through it.
+
+    Args:
+        images: `(H, W)` or `(..., H, W)`, in any unit. Integers become float32, unscaled.
+        method: A name from `jaxct.methods.METHODS`, or a function `f(image, noise, **params)`.
+        strength: Multiplies the noise's deviation. Higher is smoother, and 0 returns the input.
+        keep: The share of the removed noise that is put back, for a natural texture. `None` means 0.18.
+        noise: A NoiseModel (one, or a stack from `jax.vmap`), the deviation of white noise, or `None` to
+            measure it in each slice.
+        mask: True where a pixel is not data, for one slice or for each. Such pixels inform no estimate and
+            come back unchanged. By default, the constant regions at a slice's minimum or border.
+        key: For methods that draw random numbers. `None` means a fixed seed.
+        **params: For the method.
+
+    Example:
+        >>> scan = 40 + 20 * jax.random.normal(jax.random.key(0), (3, 64, 64))
+        >>> bool(denoise(scan).std() < 7)
+        True
+    """
+    images = as_array(images)
+    if images.ndim < 2 or 0 in images.shape:
+        raise ValueError(f"images must have the shape (H, W) or (..., H, W), not {images.shape}")
+    function = look_up(method).function
+    if "key" in parameters(function):
+        params["key"] = as_key(key)
+    traced, static = split_parameters(function, params)
+
+    own: dict[str, Any] = {}
+    if mask is not None:
+        mask = check_mask(mask, images.shape)
+    _check_pixels(images, mask)
+    if mask is not None and np.ndim(mask) > 2:
+        own["mask"], mask = mask, None
+    if noise is not None:
+        noise = as_noise_model(noise, images.shape[-2:])
+    if isinstance(noise, NoiseModel) and noise.level.ndim > 2:
+        if noise.level.shape[:-2] != images.shape[:-2]:
+            raise ValueError(f"noise models stacked as {noise.level.shape[:-2]} do not fit {images.shape}")
+        own["noise"], noise = noise, None
+
+    keep = _KEEP.check(DEFAULT_KEEP if keep is None else keep)
+    job = _Job(_STRENGTH.check(strength), keep, noise, mask, traced, function, tuple(sorted(static.items())))
+    return map_slices(_denoise_slice, images, own, job)
+
+
+def _check_pixels(images: Any, mask: Any) -> None:
+    """Masked pixels may hold anything, NaN too."""
+    if mask is None:
+        check_real(images, "images")
+    elif is_concrete(images, mask):
+        host, hidden = np.asarray(images), np.broadcast_to(mask, images.shape)
+        for index in np.ndindex(images.shape[:-2]):
+            check_real(host[index][~hidden[index]], "images")

@@ -13,3 +13,10 @@ def data():
     if not os.environ.get("JAXCT_DATA"):
         pytest.skip("JAXCT_DATA is not set, so tests on real scans do not run")
     return Path(os.environ["JAXCT_DATA"])
+
+
+@pytest.fixture(scope="session")
+def pairs(data):
+    from pairs import load_pairs
+
+    return load_pairs()

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 AIR = -1000.0
 
 # HU added, semi-axes across and up, centre across and up, degrees anticlockwise. The field is [-1, 1]².
-Ellipse = tuple[float, float, float, float, float, float]
+Ellipse = tuple[float | int, ...]
 
 
 def _draw(ellipses: Iterable[Ellipse], size: int) -> Float[Array, "n n"]:

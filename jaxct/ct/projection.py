@@ -1,6 +1,7 @@
 """Parallel-beam projection and filtered back-projection. Lengths are in pixels and angles in radians."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
@@ -16,7 +17,7 @@ from jaxct.ops.arrays import as_float, as_image
 Filter = Literal["ramp", "shepp-logan", "cosine", "hamming", "hann"]
 
 # Each takes the frequency in cycles per pixel.
-_WINDOWS = {
+_WINDOWS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "ramp": np.ones_like,
     "shepp-logan": np.sinc,
     "cosine": lambda f: np.cos(np.pi * f),

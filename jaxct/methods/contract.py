@@ -89,7 +89,8 @@ def split_parameters(function: Callable[..., Any], given: Mapping[str, Any]) -> 
     except TypeError as error:
         name = getattr(function, "__name__", "the method")
         raise TypeError(f"{name} {error}; its parameters are: {', '.join(declared) or 'none'}") from None
-    traced, static = {}, {}
+    traced: dict[str, Any] = {}
+    static: dict[str, Any] = {}
     for name, value in given.items():
         parameter = declared.get(name, Parameter(name, None, None, None))
         value = parameter.check(value)

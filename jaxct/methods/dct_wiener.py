@@ -71,9 +71,9 @@ def dct_wiener(
     image: Float[Array, "h w"],
     noise: NoiseModel,
     *,
-    threshold: Annotated[Scalar, Range(0.5, 8, power=1)] = 3.0,
-    shrink: Annotated[Scalar, Range(0.02, 20, power=2)] = 1.0,
-    tilt: Annotated[Scalar, Range(0, 2)] = 0.6,
+    threshold: Annotated[Scalar, Range(0.5, 8, power=1)] = 3.48,
+    shrink: Annotated[Scalar, Range(0.02, 20, power=2)] = 0.88,
+    tilt: Annotated[Scalar, Range(0, 2)] = 0.73,
 ) -> Float[Array, "h w"]:
     """The fast method: a threshold, then a Wiener filter, on a sliding 8×8 DCT.
 

@@ -23,15 +23,15 @@ from jaxct.ops.masks import flat_centres
 class Constants(NamedTuple):
     """Fitted by scripts/fit_constants.py, which also checks them leaving one patient out."""
 
-    own_level: float = 0.3  # how far a block is judged by its own high frequencies, not the model's
-    neighbours: float = 0.1  # how far anatomy in the next blocks counts against a block
-    onset: float = 0.55  # the low-frequency energy, over the model's, at which distrust starts
-    decay: float = 2.85  # the power of frequency by which anatomy falls below noise
-    reach: float = 1.1  # the deviation of the smoothing kernel, in cells
-    stretch: float = 3.5  # its elongation along the streaks that make a frequency
-    level_reach: float = 1.0  # that of the last, round correction of the level
-    level_prior: float = 0.3  # the evidence, as a share of a flat neighbourhood's, that halves it
-    calibration: float = 1.03  # makes up for the weights' preference for quiet blocks
+    own_level: float = 0.51  # how far a block is judged by its own high frequencies, not the model's
+    neighbours: float = 0.06  # how far anatomy in the next blocks counts against a block
+    onset: float = 0.72  # the low-frequency energy, over the model's, at which distrust starts
+    decay: float = 2.55  # the power of frequency by which anatomy falls below noise
+    reach: float = 1.32  # the deviation of the smoothing kernel, in cells
+    stretch: float = 3.86  # its elongation along the streaks that make a frequency
+    level_reach: float = 1.23  # that of the last, round correction of the level
+    level_prior: float = 0.09  # the evidence, as a share of a flat neighbourhood's, that halves it
+    calibration: float = 1.05  # makes up for the weights' preference for quiet blocks
 
 
 FITTED = Constants()
@@ -39,6 +39,7 @@ FITTED = Constants()
 _ROUNDS = 3
 _OFFSETS = (0, BLOCK // 2)
 _CLIPPED_WEIGHT = 0.1
+_OUTLIER = 25  # five deviations: no coefficient counts as more, which bounds the pull of a sharp edge
 _FLOOR = 1e-11  # of the variance, for an image scaled to [0, 1]; float32 rounding is below it
 _LOW_BAND = np.where(IS_MEAN, 0.4, RADIUS**-2)
 _HIGH_BAND = RADIUS > 4.5
@@ -85,7 +86,7 @@ def _per_block(values: Array) -> Array:
 
 
 def _smooth(values: Float[Array, "... r c k"], down: Array, across: Array) -> Float[Array, "... r c k"]:
-    """Local sums, with a reach for each k. A heavy tail brings in distant evidence where there is no other."""
+    """Local sums, with a reach for each k. A heavy tail brings in distant evidence where none is near."""
 
     def kernel(size: int, reach: Array) -> Array:
         index = jnp.arange(size, dtype=values.dtype)
@@ -110,9 +111,10 @@ def _first_guess(energy: Array, prior: Array, reach: Array) -> tuple[Array, Arra
     typical /= typical[1:].mean()
     basis = jnp.asarray(dct_response().sum(1), energy.dtype)
 
-    def improve(_: int, radial: Array) -> Array:
+    def improve(_: Array, radial: Array) -> Array:
         variance = matmul(radial, basis)
-        return _update(radial, basis, ~IS_MEAN * typical / variance**2, ~IS_MEAN / variance)
+        precision = jnp.where(IS_MEAN, 0, 1 / variance)
+        return _update(radial, basis, typical * precision**2, precision)
 
     radial = lax.fori_loop(0, 12, improve, 1 / (len(basis) * basis.mean(1)))
     level = jnp.log(matmul(energy, bands[:, 1] / matmul(radial, basis)))
@@ -146,13 +148,14 @@ def fit(image: Float[Array, "h w"], mask: Bool[Array, "h w"], constants: Constan
     def refit(state: tuple[Array, Array, Array], _: None) -> tuple[tuple[Array, Array, Array], None]:
         amounts, radial, _sums = state
         variance = matmul(amounts, direction_spectra(radial))
-        trust = prior[..., None] * _trust(energy / _per_block(variance), constants)
-        sums = jnp.stack([_per_cell(trust * energy), _per_cell(trust)])
+        ratio = energy / _per_block(variance)
+        trust = prior[..., None] * _trust(ratio, constants)
+        sums = jnp.stack([variance * _per_cell(trust * jnp.minimum(ratio, _OUTLIER)), _per_cell(trust)])
         near_energy, near_weight = _smooth(sums, constants.reach * stretch, constants.reach / stretch)
         # Where there is no evidence at all, the variance falls to the floor.
         near_energy, near_weight = near_energy + 1e-9 * _FLOOR, near_weight + 1e-9
 
-        def improve(_: int, model: tuple[Array, Array]) -> tuple[Array, Array]:
+        def improve(_: Array, model: tuple[Array, Array]) -> tuple[Array, Array]:
             amounts, radial = model
             spectra = direction_spectra(radial)
             # Each cell in its own unit keeps the squares within float32.
@@ -166,7 +169,8 @@ def fit(image: Float[Array, "h w"], mask: Bool[Array, "h w"], constants: Constan
             observed, expected = einsum("rcd,prck->pdk", amounts / unit, pulls).reshape(2, -1)
             return amounts, _update(radial, response.reshape(len(radial), -1), observed, expected) + 1e-7
 
-        return (*lax.fori_loop(0, 2, improve, (amounts, radial)), sums), None
+        amounts, radial = lax.fori_loop(0, 2, improve, (amounts, radial))
+        return (amounts, radial, sums), None
 
     reach = jnp.asarray(constants.reach, image.dtype)
     start = (*_first_guess(energy, prior, reach), jnp.zeros((2, *grid_shape(image.shape), 64), image.dtype))

@@ -68,14 +68,21 @@ def _map_traced(function: Callable[..., Array], images: Array, extras: Any, shar
         one = jax.checkpoint(lambda item: function(*item, shared))
         return lax.map(one, _flatten_stack(images, extras)).reshape(images.shape)
 
+    def spread(stack: PartitionSpec, images: Array, extras: Any) -> Array:
+        specs = (stack, stack, PartitionSpec())
+        mapped = jax.shard_map(local, mesh=mesh, in_specs=specs, out_specs=stack, check_vma=False)
+        return mapped(images, extras, shared)
+
     sharding = jax.typeof(images).sharding
-    if not any(sharding.spec):
-        return local(images, extras, shared)
-    stack = PartitionSpec(*sharding.spec[: images.ndim - 2])
-    images, extras = jax.sharding.reshard((images, extras), sharding.update(spec=stack))
-    specs = (stack, stack, PartitionSpec())
-    mapped = jax.shard_map(local, mesh=sharding.mesh, in_specs=specs, out_specs=stack, check_vma=False)
-    return jax.sharding.reshard(mapped(images, extras, shared), sharding)
+    mesh = sharding.mesh
+    if any(sharding.spec):
+        stack = PartitionSpec(*sharding.spec[: images.ndim - 2])
+        whole_slices = jax.sharding.reshard((images, extras), sharding.update(spec=stack))
+        return jax.sharding.reshard(spread(stack, *whole_slices), sharding)
+    # Automatic axes do not show their layout while tracing. Slices over devices is the one that pays.
+    if mesh.size > 1 and mesh.are_all_axes_auto and images.ndim > 2 and len(images) % mesh.size == 0:
+        return spread(PartitionSpec(mesh.axis_names), images, extras)
+    return local(images, extras, shared)
 
 
 @partial(jax.jit, static_argnums=0)

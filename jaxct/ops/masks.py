@@ -2,6 +2,7 @@
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float
 
@@ -46,7 +47,7 @@ def constant_background(image: Float[Array, "h w"]) -> Bool[Array, "h w"]:
 
 
 def fill(image: Float[Array, "h w"], mask: Bool[Array, "h w"]) -> Float[Array, "h w"]:
-    """Replace each masked pixel by the mean of the data in the smallest enclosing tile that has any."""
+    """Replace each masked pixel by the mean of the data around it, at the finest scale that has any."""
     return _fill(jnp.where(mask, 0, image), (~mask).astype(image.dtype))
 
 
@@ -61,5 +62,7 @@ def _fill(total: Array, count: Array, factor: int = 4) -> Array:
         rows = sum(values[i::factor] for i in range(factor))
         return jnp.reshape(rows, (len(values) // factor, -1, factor)).sum(2)
 
-    coarse = _fill(pool(total), pool(count)).repeat(factor, 0).repeat(factor, 1)
+    sums = jnp.stack([pool(total), pool(count)])
+    around = lax.reduce_window(sums, 0.0, lax.add, (1, 3, 3), (1, 1, 1), "SAME")
+    coarse = _fill(*jnp.where(sums[1:] > 0, sums, around)).repeat(factor, 0).repeat(factor, 1)
     return jnp.where(count > 0, mean, coarse[:height, :width])

@@ -1,0 +1,56 @@
+"""What users rely on with no parameters: a gain on real scans, and no harm elsewhere."""
+
+import numpy as np
+import pytest
+from pairs import gain
+from scipy.ndimage import binary_erosion, gaussian_filter
+
+import jaxct
+from jaxct import ct
+from jaxct.methods import DEFAULT_METHOD
+
+
+@pytest.fixture(params=sorted({"dct_wiener", DEFAULT_METHOD}))
+def method(request):
+    return request.param
+
+
+@pytest.mark.parametrize("size", [64, 256])
+def test_a_noise_free_phantom_is_unchanged(method, size):
+    phantom = ct.shepp_logan(size)
+    for mask in (None, np.zeros(phantom.shape, bool)):
+        np.testing.assert_allclose(jaxct.denoise(phantom, method, mask=mask), phantom, atol=1)
+
+
+@pytest.mark.parametrize("sigma", [2, 5, 10])
+@pytest.mark.parametrize("phantom", [ct.shepp_logan, ct.body_phantom])
+def test_quiet_phantoms_improve(method, phantom, sigma):
+    clean = phantom(256)
+    noisy = clean + np.random.default_rng(0).normal(0, sigma, clean.shape)
+    assert np.std(jaxct.denoise(noisy, method) - clean) < 0.6 * sigma
+
+
+def test_a_uniform_region_keeps_its_mean(method):
+    clean = np.full((256, 256), -1000.0)
+    clean[40:216, 40:216] = 1000
+    clean[104:152, 104:152] = 30
+    noisy = clean + np.random.default_rng(0).normal(0, 50, (8, *clean.shape))
+    assert abs((jaxct.denoise(noisy, method) - noisy)[:, 112:144, 112:144].mean()) < 1
+
+
+def test_micro_ct_keeps_its_trabeculae(method, data):
+    scan = jaxct.read(data / "other/trabecular").hu
+    clean = np.asarray(jaxct.denoise(scan, method))
+    before, after = (gaussian_filter(x, (0, 1, 1)) > 100 for x in (scan, clean))
+    assert 2 * (before & after).sum() / (before.sum() + after.sum()) > 0.99
+    assert abs((clean - scan)[before].mean()) < 1
+    marrow = binary_erosion(~before, np.ones((1, 13, 13)))
+    assert np.diff(clean)[marrow[..., 1:]].std() < 0.5 * np.diff(scan)[marrow[..., 1:]].std()
+
+
+@pytest.mark.parametrize(("name", "overall", "soft_kernel"), [("dct_wiener", 4.8, 4.3)])
+def test_gain_on_real_pairs(pairs, name, overall, soft_kernel):
+    gains = gain(jaxct.denoise(pairs.low, name), pairs.low, pairs.full)
+    assert gains.min() > 0
+    assert gains.mean() >= overall
+    assert gains[pairs.soft_kernel].mean() >= soft_kernel

@@ -1,0 +1,22 @@
+"""`jaxct demo`."""
+
+from pathlib import Path
+
+import click
+
+from jaxct import ct
+from jaxct.cli.denoise import denoise_path
+from jaxct.io import write
+from jaxct.io.destination import NO_SOURCE, existing_stamps
+
+PIXEL_SIZE = 0.7
+
+
+def run_demo(folder: Path) -> None:
+    scan = folder / "low-dose"
+    # A scan written anew would be another source, whose output may not replace the first's.
+    if not existing_stamps(scan, NO_SOURCE):
+        click.echo(f"Simulating a low-dose scan of a phantom into {scan}")
+        hu = ct.simulate(ct.body_phantom(), pixel_size=PIXEL_SIZE)
+        write(scan, hu, spacing=(1.0, PIXEL_SIZE, PIXEL_SIZE))
+    denoise_path(str(scan), str(folder / "denoised"), preview=str(folder / "demo.png"), overwrite=True)

@@ -1,0 +1,1 @@
+"""CT DICOM, classic and Enhanced."""

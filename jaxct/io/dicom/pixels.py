@@ -1,0 +1,97 @@
+"""Between the bytes of a frame and its stored integers."""
+
+from typing import NamedTuple
+
+import imagecodecs
+import numpy as np
+from pydicom import uid
+from pydicom.encaps import generate_fragments
+
+
+class Codec(NamedTuple):
+    decoder: str  # in imagecodecs
+    loss: str = ""  # the LossyImageCompressionMethod
+
+
+JPEG, LOSSY_JPEG = Codec("jpeg8_decode"), Codec("jpeg8_decode", "ISO_10918_1")
+CODECS: dict[str, Codec] = {
+    uid.RLELossless: Codec("dicomrle_decode"),
+    uid.JPEGLossless: JPEG,
+    uid.JPEGLosslessSV1: JPEG,
+    uid.JPEGBaseline8Bit: LOSSY_JPEG,
+    uid.JPEGExtended12Bit: LOSSY_JPEG,
+    "1.2.840.10008.1.2.4.53": LOSSY_JPEG,  # two retired, progressive processes
+    "1.2.840.10008.1.2.4.55": LOSSY_JPEG,
+    uid.JPEGLSLossless: Codec("jpegls_decode"),
+    uid.JPEGLSNearLossless: Codec("jpegls_decode", "ISO_14495_1"),
+    uid.JPEG2000Lossless: Codec("jpeg2k_decode"),
+    uid.JPEG2000: Codec("jpeg2k_decode", "ISO_15444_1"),
+    uid.HTJ2KLossless: Codec("jpeg2k_decode"),
+    uid.HTJ2KLosslessRPCL: Codec("jpeg2k_decode"),
+    uid.HTJ2K: Codec("jpeg2k_decode", "ISO_15444_15"),
+}
+
+
+class PixelFormat(NamedTuple):
+    syntax: uid.UID
+    shape: tuple[int, int]
+    itemsize: int
+    bits: int
+    signed: bool
+    padding: tuple[int, int] | None  # the stored range that the header declares
+    lossy: bool
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(f"<{'i' if self.signed else 'u'}{self.itemsize}")
+
+    @property
+    def frame_bytes(self) -> int:
+        return self.shape[0] * self.shape[1] * self.itemsize
+
+    def widened(self) -> "PixelFormat":
+        """CT images must have 16 bits a pixel."""
+        return self._replace(itemsize=2, bits=16) if self.itemsize == 1 else self
+
+
+def decode(data: bytes, pixels: PixelFormat) -> np.ndarray:
+    if pixels.syntax in CODECS:
+        stored = _decompress(b"".join(generate_fragments(data)), pixels)
+    else:
+        stored = np.frombuffer(
+            data, pixels.dtype.newbyteorder("<" if pixels.syntax.is_little_endian else ">")
+        )
+    stored = stored.astype(pixels.dtype, copy=False).reshape(pixels.shape)
+    unused = 8 * pixels.itemsize - pixels.bits
+    return stored << unused >> unused if unused else stored  # extends the sign, and drops overlay bits
+
+
+def _decompress(data: bytes, pixels: PixelFormat) -> np.ndarray:
+    decoder = getattr(imagecodecs, CODECS[pixels.syntax].decoder)
+    out = bytearray(pixels.frame_bytes)  # so that a stream cannot claim more than its header
+    try:
+        if pixels.syntax == uid.RLELossless:
+            return np.frombuffer(decoder(data, pixels.dtype, out=out), pixels.dtype).reshape(pixels.shape)
+        if b"\xff\xd9" not in data.rstrip(b"\0")[-8:]:  # libjpeg would fill the rest with grey
+            raise ValueError("the stream is truncated")
+        stored = decoder(data, out=out)
+        if stored.shape != pixels.shape:
+            raise ValueError(f"the stream is {stored.shape} and the header says {pixels.shape}")
+    except (RuntimeError, ValueError) as error:
+        raise ValueError(f"its {pixels.syntax.name} data is damaged: {error}") from error
+    return stored
+
+
+def encode(hu: np.ndarray, slope: float, intercept: float, pixels: PixelFormat) -> np.ndarray:
+    """Round, clip to BitsStored, and step out of the declared padding range by its nearer end."""
+    low = -(2 ** (pixels.bits - 1)) if pixels.signed else 0
+    high = low + 2**pixels.bits - 1
+    exact = np.subtract(hu, intercept, dtype=np.float64)
+    exact /= slope
+    stored = np.rint(exact).clip(low, high).astype(pixels.dtype)
+    if pixels.padding:
+        below, above = pixels.padding[0] - 1, pixels.padding[1] + 1
+        inside = (stored > below) & (stored < above)
+        if inside.any() and (exits := [end for end in (below, above) if low <= end <= high]):
+            stored[inside] = np.where(exact[inside] < (below + above) / 2, exits[0], exits[-1])
+    return stored

@@ -1,0 +1,87 @@
+"""Writing a DICOM series as its slices arrive."""
+
+import io
+import struct
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+from pydicom import Dataset, FileMetaDataset, dcmwrite, uid
+
+from jaxct.errors import FileError, reading
+from jaxct.io.content import Content
+from jaxct.io.dicom.creation import choose_rescale, new_headers
+from jaxct.io.dicom.derivation import Derivation, derive
+from jaxct.io.dicom.header import PIXEL_DATA, PREAMBLE, Instance, parse_header
+from jaxct.io.dicom.pixels import PixelFormat, encode
+from jaxct.io.dicom.stack import DicomStack
+
+
+def write(path: Path, content: Content, *, one_file: bool) -> None:
+    """One file for each file of a DICOM source, else one for each slice."""
+    like = content.like
+    count = len(like.files) if isinstance(like, DicomStack) else content.count
+    if not one_file:
+        path.mkdir()
+    elif count > 1:
+        raise FileError(f"{path.name} can hold one file of this series, not {count}; name a folder")
+
+    def path_of(index: int) -> Path:
+        return path if one_file else path / f"{index + 1:06}.dcm"
+
+    if isinstance(like, DicomStack):
+        _write_derived(path_of, content, like)
+    else:
+        _write_new(path_of, content)
+
+
+def _write_new(path_of: Callable[[int], Path], content: Content) -> None:
+    slope, intercept = choose_rescale(content.extent())
+    rows, columns = content.shape[-2:]
+    pixels = PixelFormat(uid.ExplicitVRLittleEndian, (rows, columns), 2, 16, True, None, False)
+    headers = new_headers(content, Derivation(content.derivation), slope, intercept)
+    for index, (header, piece) in enumerate(zip(headers, content.slices, strict=True)):
+        offset = _start_file(path_of(index), header, pixels.frame_bytes, content.stamp)
+        _put(path_of(index), offset, encode(piece.values, slope, intercept, pixels).tobytes())
+
+
+def _write_derived(path_of: Callable[[int], Path], content: Content, like: DicomStack) -> None:
+    derivation = Derivation(content.derivation, like.part)
+    # The frames of an Enhanced file keep their order, though they arrive sorted by position.
+    ranks: dict[Instance, dict[int, int]] = defaultdict(dict)
+    for frame in sorted(like.frames, key=lambda frame: frame.number):
+        ranks[frame.instance][frame.number] = len(ranks[frame.instance])
+    started: dict[Instance, tuple[int, int]] = {}
+    for frame, piece in zip(like.frames, content.slices, strict=True):
+        source, pixels = frame.instance, frame.instance.pixels.widened()
+        if source not in started:
+            with reading(source.file.name):
+                header = parse_header(piece.header, source.pixels.syntax)
+                derive(header, derivation, source.series_number, source.pixels, list(ranks[source]))
+            size = len(ranks[source]) * pixels.frame_bytes
+            started[source] = len(started), _start_file(path_of(len(started)), header, size, content.stamp)
+        stored = encode(piece.values, frame.slope, frame.intercept, pixels)
+        if piece.padding is not None:
+            stored[piece.padding] = piece.stored_padding
+        index, offset = started[source]
+        _put(path_of(index), offset + ranks[source][frame.number] * pixels.frame_bytes, stored.tobytes())
+
+
+def _start_file(path: Path, header: Dataset, pixel_bytes: int, stamp: str) -> int:
+    """Write all that comes before the pixels, and return where they start."""
+    if pixel_bytes >= 2**32 - 1:
+        raise FileError("a DICOM file cannot hold 4 GiB of uncompressed pixels; write .nii or .npy")
+    header.preamble = stamp.encode().ljust(PREAMBLE, b"\0")
+    header.file_meta = FileMetaDataset()
+    header.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    encoded = io.BytesIO()
+    with reading("the source's header"):
+        dcmwrite(encoded, header, enforce_file_format=True)
+    encoded.write(struct.pack("<HH2sxxL", *divmod(PIXEL_DATA, 2**16), b"OW", pixel_bytes))
+    return path.write_bytes(encoded.getvalue())
+
+
+def _put(path: Path, offset: int, data: bytes) -> None:
+    with path.open("r+b") as stream:
+        stream.seek(offset)
+        stream.write(data)

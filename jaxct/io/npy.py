@@ -1,0 +1,57 @@
+"""NumPy's .npy."""
+
+import math
+from collections.abc import Generator, Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.lib import format as npy
+
+from jaxct.io import limits
+from jaxct.io.content import Content
+from jaxct.io.files import File, Tree
+from jaxct.io.stack import Slice, Stack, as_grey
+
+
+class NpyStack(Stack):
+    format = "NumPy"
+
+    def decode(self, tree: Tree, indices: Iterable[int]) -> Generator[Slice, None, None]:
+        for index in indices:
+            # Mapped anew for each slice, or every page read would stay in this process's memory.
+            array = np.load(self.path, mmap_mode="r").reshape(len(self), *self.shape[-2:], -1)
+            yield Slice(as_grey(np.array(array[index])))
+
+
+def open_stack(tree: Tree, file: File) -> Stack:
+    with tree.open(file) as stream:
+        read_header = (
+            npy.read_array_header_1_0 if npy.read_magic(stream)[0] == 1 else npy.read_array_header_2_0
+        )
+        stored_shape, _, dtype = read_header(stream)
+        data_bytes = file.size - stream.tell()
+    shape = _without_channels(stored_shape)
+    if len(shape) not in (2, 3):
+        raise ValueError(f"its shape is {stored_shape}, and jaxct reads (H, W) or (Z, H, W)")
+    limits.check_shape(shape)
+    if dtype.hasobject:
+        raise ValueError("it holds Python objects, not numbers")
+    if data_bytes < math.prod(stored_shape) * dtype.itemsize:
+        raise ValueError("the file is truncated")
+    return NpyStack(path=tree.path, files=[file], shape=shape, dtype=dtype)
+
+
+def _without_channels(shape: tuple[int, ...]) -> tuple[int, ...]:
+    if len(shape) > 2 and shape[-1] in (1, 3, 4) and min(shape[-3:-1]) > 8:
+        shape = shape[:-1]
+    while len(shape) > 3 and 1 in shape[:-2]:
+        shape = shape[: shape.index(1)] + shape[shape.index(1) + 1 :]
+    return shape
+
+
+def write(path: Path, content: Content) -> None:
+    with path.open("wb") as stream:
+        npy.write_array_header_1_0(stream, {"descr": "<f4", "fortran_order": False, "shape": content.shape})
+        for piece in content.slices:
+            stream.write(piece.values.astype("<f4").tobytes())
+        stream.write(content.stamp.encode())  # the header has no room for it, and NumPy stops before it

@@ -34,7 +34,7 @@ class Job:
         state = [(file.size, file.version) for file in stack.files]
         stamp = destination.Stamp(stack.identity, digest(VERSION, str(self.recipe), state))
         if self.preview:
-            destination.existing_stamps(self.preview, stamp.source)
+            self._replaceable(self.preview, stamp)
         with destination.staged(self.target) as staging:
             done = self._is_done(stamp)
             if not done:
@@ -44,14 +44,18 @@ class Job:
             self._save_preview(self.preview, stamp)
         return "already done with these parameters" if done else self._noise()
 
-    def _is_done(self, stamp: destination.Stamp) -> bool:
-        stamps = destination.existing_stamps(self.target, stamp.source)
+    def _replaceable(self, path: Path, stamp: destination.Stamp) -> set[destination.Stamp]:
+        """The stamps at `path`, or an error if what is there must stay."""
+        stamps = destination.existing_stamps(path, stamp.source)
         if stamps - {stamp} and not self.overwrite:
             raise FileError(
-                f"{self.target} was made with other parameters, by another version, or before the source "
+                f"{path} was made with other parameters, by another version, or before the source "
                 "changed; pass --overwrite to replace it"
             )
-        if self.overwrite or not stamps:
+        return stamps
+
+    def _is_done(self, stamp: destination.Stamp) -> bool:
+        if not self._replaceable(self.target, stamp) or self.overwrite:
             return False
         try:
             return len(survey(self.target).one()) == len(self.stack)

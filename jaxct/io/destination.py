@@ -1,6 +1,7 @@
 """Output that appears whole or not at all, and never in place of something else."""
 
 import gzip
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -69,7 +70,7 @@ def check_apart(path: Path, source: Path) -> None:
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Lock `path` and yield another to write to. What is there at the end takes the place of `path`."""
-    if path.is_mount() or path == Path.cwd():
+    if os.path.ismount(path) or path == Path.cwd():
         raise FileError(f"{path} is a mount point or the current folder; name a new folder inside it")
     work = path.with_name(f".{path.name}{UNFINISHED}")
     new, old = work / "new", work / "old"

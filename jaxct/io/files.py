@@ -56,6 +56,8 @@ class Tree(ExitStack):
             if self.zip:
                 members = [member for member in self.zip.infolist() if not member.is_dir()]
                 files = [File(member.filename, member.file_size, member.CRC) for member in members]
+                if len({file.name for file in files}) < len(files):
+                    raise ValueError("several of its files have one name, and would hide each other")
                 sizes = [file.size for file in files]
                 limits.check(max(sizes, default=0), limits.ZIP_MEMBER_BYTES, "bytes in one file")
                 limits.check(sum(sizes), limits.ZIP_BYTES, "bytes")

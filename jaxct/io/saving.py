@@ -19,7 +19,7 @@ def resolve(path: str | os.PathLike[str]) -> Path:
     if not os.fspath(path):
         raise FileError("the destination is an empty path")
     resolved = Path(path).expanduser().resolve()
-    if OTHER_FORMATS.search(resolved.name):
+    if OTHER_FORMATS.search(resolved.name) and not names_file(resolved):
         known = ", ".join([".dcm", *formats.MODULES])
         raise FileError(f"cannot write {resolved.suffix} files; name a folder, or a file ending in {known}")
     return resolved

@@ -1,7 +1,8 @@
 """TIFF: one page or many, plain, ImageJ or OME."""
 
 import math
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,7 @@ class TiffStack(Stack):
     pages: Sequence[int]  # empty where the slices follow the first without pages, as in large ImageJ files
 
     def decode(self, tree: Tree, indices: Iterable[int]) -> Generator[Slice, None, None]:
-        with tree.open(self.files[0], jumping=True) as stream, tifffile.TiffFile(stream, name="") as tiff:
+        with _open(tree, self.files[0]) as tiff:
             imagej, first = tiff.imagej_metadata or {}, tiff.pages.first
             for index in indices:
                 if self.pages:
@@ -44,6 +45,12 @@ class TiffStack(Stack):
                 if imagej.get("cf") == 0:  # a straight-line calibration: how ImageJ saves signed pixels
                     values = imagej["c0"] + float(imagej["c1"]) * values
                 yield Slice(values)
+
+
+@contextmanager
+def _open(tree: Tree, file: File) -> Iterator[tifffile.TiffFile]:
+    with tree.open(file, jumping=True) as stream, tifffile.TiffFile(stream, name=file.name) as tiff:
+        yield tiff
 
 
 def _pixels(page: tifffile.TiffPage, is_imagej: bool) -> np.ndarray:
@@ -59,7 +66,7 @@ def _pixels(page: tifffile.TiffPage, is_imagej: bool) -> np.ndarray:
 
 
 def open_stack(tree: Tree, file: File) -> Stack:
-    with tree.open(file, jumping=True) as stream, tifffile.TiffFile(stream, name="") as tiff:
+    with _open(tree, file) as tiff:
         pages = _full_size_pages(tiff, file.size)
         first, imagej = tiff.pages[pages[0]].aspage(), tiff.imagej_metadata or {}
         count = max(len(pages), imagej.get("images", 1))

@@ -28,7 +28,8 @@ def preview(before: np.ndarray, after: np.ndarray, *, aspect: float = 1.0) -> Fi
     reach = float(f"{np.percentile(np.abs(removed), 99.5):.2g}") or 1.0
     panels = [("Input", before, low, high), ("Output", after, low, high), ("Removed", removed, -reach, reach)]
     height = np.clip(aspect * before.shape[0] / before.shape[1], 0.2, 2)
-    figure = Figure(figsize=(15.6, 5.12 * height + 0.45), dpi=100, facecolor="black", layout="constrained")
+    figure = Figure(figsize=(15.6, 5.12 * height + 0.45), dpi=100, facecolor="black")
+    figure.set_layout_engine("constrained", h_pad=0.08)
     for axes, (title, image, black, white) in zip(figure.subplots(1, 3), panels, strict=True):
         axes.imshow(image, cmap="gray", vmin=black, vmax=white, aspect=aspect)
         axes.set_title(f"{title}, {black:.5g} to {white:.5g}{unit}", color="white", fontsize=14)

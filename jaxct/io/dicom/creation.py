@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from pydicom import Dataset, uid
 from pydicom.valuerep import format_number_as_ds
@@ -18,16 +19,27 @@ UNKNOWN = (
 )
 
 
-def choose_rescale(extent: Extent) -> tuple[float, float]:
-    """A slope and an intercept that fit the values into int16: 1 and 0 for HU."""
+class Rescale(NamedTuple):
+    slope: float
+    intercept: float = 0.0
+    signed: bool = True
+
+
+def choose_rescale(extent: Extent) -> Rescale:
+    """How to fit the values into 16 bits: as they are, for HU and grey levels."""
     span = extent.high - extent.low
-    slope = 1.0
-    if span and not (extent.survives_rounding and span < 2**16):
-        slope = 10.0 ** math.ceil(math.log10(span / 60_000))
-    if extent.low / slope >= -(2**15) and extent.high / slope < 2**15 - 0.5 and (span or extent.whole):
-        return slope, 0.0
     middle = (extent.low + extent.high) / 2
-    return slope, float(_decimal(slope * math.ceil(middle / slope) if span else middle))
+    if not (span or extent.whole):
+        return Rescale(1.0, float(_decimal(middle)))
+    slope = 1.0
+    if not (extent.survives_rounding and span < 2**16):
+        slope = 10.0 ** math.ceil(math.log10(span / 60_000))
+    low, high = round(extent.low / slope), round(extent.high / slope)
+    if low >= -(2**15) and high < 2**15:
+        return Rescale(slope)
+    if low >= 0 and high < 2**16:
+        return Rescale(slope, signed=False)
+    return Rescale(slope, float(_decimal(slope * math.ceil(middle / slope))))
 
 
 def _decimal(number: float) -> str:
@@ -38,9 +50,7 @@ def _decimals(numbers: Iterable[float]) -> list[str]:
     return [_decimal(number) for number in numbers]
 
 
-def new_headers(
-    content: Content, derivation: Derivation, slope: float, intercept: float
-) -> Iterator[Dataset]:
+def new_headers(content: Content, derivation: Derivation, rescale: Rescale) -> Iterator[Dataset]:
     geometry = content.geometry or Geometry.axial(content.count)
     study, frame_of_reference = new_uid(), new_uid()
     for number, origin in enumerate(geometry.origins, 1):
@@ -66,9 +76,9 @@ def new_headers(
             BitsAllocated=16,
             BitsStored=16,
             HighBit=15,
-            PixelRepresentation=1,
-            RescaleSlope=_decimal(slope),
-            RescaleIntercept=_decimal(intercept),
+            PixelRepresentation=int(rescale.signed),
+            RescaleSlope=_decimal(rescale.slope),
+            RescaleIntercept=_decimal(rescale.intercept),
         )
         make_new_instance(dataset, derivation)
         yield dataset

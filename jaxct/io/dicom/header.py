@@ -220,6 +220,7 @@ def _frames(
     pixels, count = _pixel_format(dataset, syntax), _ordinal(dataset, "NumberOfFrames") or 1
     limits.check_shape((count, *pixels.shape))
     spans = _spans(body, pixels, count, size)
+    limits.check(max(stop - start for start, stop in spans), 4 * pixels.frame_bytes + 2**20, "bytes a frame")
     description = "".join(filter(str.isprintable, str(dataset.get("SeriesDescription") or "")))
     instance = Instance(
         file,

@@ -39,7 +39,7 @@ def decode_frames(tree: Tree, frames: Iterable[Frame]) -> Generator[Slice, None,
             for frame in run:
                 data = _read(body, *frame.span)
                 if instance.frame_count == 1:
-                    body.read()  # a zip compares its checksum only at the end
+                    body.read(2**20)  # a zip compares its checksum only at the end
                 yield _to_slice(frame, data, header)
 
 

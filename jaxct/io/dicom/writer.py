@@ -36,10 +36,10 @@ def write(path: Path, content: Content, *, one_file: bool) -> None:
 
 
 def _write_new(path_of: Callable[[int], Path], content: Content) -> None:
-    slope, intercept = choose_rescale(content.extent())
+    slope, intercept, signed = rescale = choose_rescale(content.extent())
     rows, columns = content.shape[-2:]
-    pixels = PixelFormat(uid.ExplicitVRLittleEndian, (rows, columns), 2, 16, True, None, False)
-    headers = new_headers(content, Derivation(content.derivation), slope, intercept)
+    pixels = PixelFormat(uid.ExplicitVRLittleEndian, (rows, columns), 2, 16, signed, None, False)
+    headers = new_headers(content, Derivation(content.derivation), rescale)
     for index, (header, piece) in enumerate(zip(headers, content.slices, strict=True)):
         offset = _start_file(path_of(index), header, pixels.frame_bytes, content.stamp)
         _put(path_of(index), offset, encode(piece.values, slope, intercept, pixels).tobytes())

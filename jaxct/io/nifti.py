@@ -5,7 +5,7 @@ import math
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import nibabel
 import numpy as np
@@ -27,7 +27,7 @@ class NiftiStack(Stack):
     header: nibabel.Nifti1Header
 
     def decode(self, tree: Tree, indices: Iterable[int]) -> Generator[Slice, None, None]:
-        with _open(self.path, self.files[0].name, "rb") as stream:
+        with _open(self.path) as stream:
             volume = ArrayProxy(stream, self.header, mmap=False).reshape((*self.shape[:-3:-1], len(self)))
             for index in indices:
                 values = volume[:, :, index].T
@@ -36,12 +36,15 @@ class NiftiStack(Stack):
                 yield Slice(values)
 
 
-def _open(path: Path, name: str, mode: str) -> IO[bytes] | Any:
-    return gzip.open(path, mode, compresslevel=1) if name.lower().endswith(".gz") else path.open(mode)
+def _open(path: Path) -> Any:
+    """By content, since browsers unpack a .nii.gz and keep its name."""
+    with path.open("rb") as stream:
+        packed = stream.read(2) == b"\x1f\x8b"
+    return gzip.open(path) if packed else path.open("rb")
 
 
 def open_stack(tree: Tree, file: File) -> Stack:
-    with _open(tree.path, file.name, "rb") as stream:
+    with _open(tree.path) as stream:
         start = stream.read(nibabel.Nifti2Header.sizeof_hdr)
     kinds = [kind for kind in (nibabel.Nifti2Header, nibabel.Nifti1Header) if kind.may_contain_header(start)]
     if not kinds:
@@ -66,7 +69,7 @@ def write(path: Path, content: Content) -> None:
     header.set_slope_inter(1, 0)
     header.set_data_offset(header.single_vox_offset)
     header["descrip"] = content.stamp
-    with _open(path, path.name, "wb") as stream:
+    with gzip.open(path, "wb", 1) if path.suffix.lower() == ".gz" else path.open("wb") as stream:
         header.write_to(stream)
         for piece in content.slices:
             stream.write(piece.values.astype(header.get_data_dtype()).tobytes())
@@ -79,6 +82,9 @@ def _new_header(content: Content) -> nibabel.Nifti1Header:
     header = nibabel.Nifti1Header() if max(content.shape) < 2**15 else nibabel.Nifti2Header()
     header.set_data_shape(content.shape[::-1])
     header.set_xyzt_units("mm")
-    header.set_qform(FLIP_RAS_LPS @ geometry.affine, "scanner")
-    header.set_sform(FLIP_RAS_LPS @ geometry.affine, "scanner")  # only this one can hold a gantry tilt
+    affine = geometry.affine
+    header.set_sform(FLIP_RAS_LPS @ affine, "scanner")
+    # The qform cannot hold a gantry tilt's shear; left to nibabel, it would turn the slices to hide it.
+    affine[:3, 2] = geometry.normal * (affine[:3, 2] @ geometry.normal)
+    header.set_qform(FLIP_RAS_LPS @ affine, "scanner")
     return header

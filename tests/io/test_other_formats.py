@@ -48,6 +48,8 @@ def test_nifti_holds_a_tilt_but_not_a_gap(tmp_path):
     tilted = jaxct.read(make_series(tmp_path / "tilt", positions=[(0, i, 2 * i) for i in range(4)]))
     jaxct.write(tmp_path / "tilt.nii", tilted.hu, like=tilted)
     np.testing.assert_allclose(nibabel.load(tmp_path / "tilt.nii").affine @ [0, 0, 3, 1], [0, -3, 6, 1])
+    image = sitk.ReadImage(tmp_path / "tilt.nii")
+    np.testing.assert_allclose([*image.GetDirection(), *image.GetSpacing()], [*np.eye(3).flat, 0.75, 0.5, 2])
     gap = jaxct.read(make_series(tmp_path / "gap", positions=[(0, 0, z) for z in (0, 1, 3, 4)]))
     with pytest.raises(FileError, match="uneven spacing"):
         jaxct.write(tmp_path / "gap.nii", gap.hu, like=gap)
@@ -110,6 +112,7 @@ AS_PEOPLE_SAVE = {
         DEEP,
         lambda path: tifffile.imwrite(path, DEEP, imagej=True, truncate=True, byteorder=">"),
     ),
+    "unpacked.nii.gz": (HU, lambda path: path.write_bytes(nibabel.Nifti1Image(HU.T, None).to_bytes())),
     "fortran.npy": (HU, lambda path: np.save(path, np.asfortranarray(HU, ">f8"))),
     "unit-axes.npy": (HU, lambda path: np.save(path, HU[:, None, :, :, None])),
     "rgb.npy": (GREY[0], lambda path: np.save(path, rgb(GREY[0]))),

@@ -1,5 +1,7 @@
 from . import ct as ct
+from . import methods as methods
 from . import metrics as metrics
+from . import noise as noise
 from .io import Series as Series
 from .io import read as read
 from .io import read_all as read_all

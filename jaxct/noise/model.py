@@ -64,9 +64,14 @@ class NoiseModel:
 
     def _refine(self, values: Array, step: int) -> Array:
         """Interpolate the last two axes from the grid to a point every `step` pixels."""
-        fine = (*values.shape[:-2], *(side * CELL // step for side in values.shape[-2:]))
-        rows, columns = (-(-side // step) for side in self.shape)
-        return jax.image.resize(values, fine, "linear", precision="highest")[..., :rows, :columns]
+
+        def weights(side: int, points: int) -> Array:
+            centres = (jnp.arange(-(-side // step), dtype=values.dtype) + 0.5) * step / CELL - 0.5
+            distance = jnp.clip(centres, 0, points - 1)[:, None] - jnp.arange(points)[None, :]
+            return jnp.maximum(1 - jnp.abs(distance), 0)
+
+        down, across = map(weights, self.shape, values.shape[-2:])
+        return einsum("ay,...yx,bx->...ab", down, values, across)
 
     @property
     def sigma(self) -> Float[Array, "*stack h w"]:

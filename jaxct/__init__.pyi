@@ -6,7 +6,11 @@ from .io import Series as Series
 from .io import read as read
 from .io import read_all as read_all
 from .io import write as write
+from .methods import at_pca as at_pca
 from .methods import dct_wiener as dct_wiener
+from .methods import group_wiener as group_wiener
+from .methods import ksvd as ksvd
+from .methods import nlm as nlm
 from .noise import NoiseModel as NoiseModel
 from .noise import estimate_noise as estimate_noise
 from .pipeline import denoise as denoise

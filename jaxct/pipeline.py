@@ -1,23 +1,26 @@
 """`denoise`: batching, mask, strength and keep, for every method."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
 from jaxct.methods import DEFAULT_METHOD, look_up
-from jaxct.methods.contract import Parameter, Range, Scalar, parameters, split_parameters
+from jaxct.methods.contract import Parameter, Range, Scalar, defaults, parameters, split_parameters
 from jaxct.noise import Noise, NoiseModel, as_noise_model, estimate_noise
 from jaxct.ops.arrays import as_array, as_float, as_key, check_real, is_concrete
 from jaxct.ops.batching import map_slices
 from jaxct.ops.masks import check_mask, constant_background, fill
 
-DEFAULT_KEEP = 0.18
+DEFAULT_KEEP = 0.16
 
 _STRENGTH = Parameter("strength", 1.0, Scalar, Range(0, 100))
 _KEEP = Parameter("keep", DEFAULT_KEEP, Scalar, Range(0, 1))
@@ -37,23 +40,55 @@ class _Job:
     static: tuple[tuple[str, Any], ...] = field(metadata={"static": True})
 
 
-@jax.jit
-def _denoise_slice(image: Array, own: dict[str, Any], job: _Job) -> Array:
-    image = as_float(image)
+def _prepare(image: Array, own: dict[str, Any], job: _Job) -> tuple[Array, NoiseModel, Array]:
+    """What the method is given, and the mask."""
     mask, noise = own.get("mask", job.mask), own.get("noise", job.noise)
     if mask is None:
         mask = constant_background(image)
     if noise is None:
         noise = estimate_noise(image, mask=mask)
-    filled = fill(image, mask)
     # The result at strength 0 is discarded, but must be finite for the gradient's sake.
-    active = job.strength > 0
-    noise = noise.scaled(jnp.where(active, job.strength, 1))
+    return fill(image, mask), noise.scaled(jnp.where(job.strength > 0, job.strength, 1)), mask
+
+
+@jax.jit
+def _denoise_slice(image: Array, own: dict[str, Any], job: _Job) -> Array:
+    image = as_float(image)
+    filled, noise, mask = _prepare(image, own, job)
     clean = job.function(filled, noise, **job.traced, **dict(job.static))
     if jnp.shape(clean) != image.shape:
         raise ValueError(f"the method returned shape {jnp.shape(clean)} for an image of shape {image.shape}")
     result = clean + job.keep * (filled - clean)
-    return jnp.where(active & ~mask, result.astype(image.dtype), image)
+    return jnp.where((job.strength > 0) & ~mask, result.astype(image.dtype), image)
+
+
+@partial(jax.jit, static_argnums=0)
+def _learn(learner: Callable[..., Any], images: Array, own: dict[str, Any], job: _Job) -> Any:
+    filled, noise, _ = lax.map(lambda item: _prepare(item[0], item[1], job), (as_float(images), own))
+    return learner(filled, noise, **defaults(job.function) | job.traced | dict(job.static))
+
+
+def training_slices(count: int) -> np.ndarray:
+    """The evenly spaced slices that a method learns from. Always eight, so that any count compiles once."""
+    return (2 * np.arange(8) + 1) * count // 16
+
+
+def _learned(images: Any, own: dict[str, Any], job: _Job) -> dict[str, Any]:
+    learns = look_up(job.function).learns
+    if learns is None or job.traced.get(learns[0]) is not None:
+        return {}
+    stack = images.shape[:-2]
+    chosen = training_slices(math.prod(stack))
+    images, own = jax.tree.map(lambda x: x.reshape(-1, *x.shape[len(stack) :])[chosen], (images, own))
+    return {learns[0]: _learn(learns[1], images, own, job)}
+
+
+def learn(images: ArrayLike, method: str | Callable[..., Array], **options: Any) -> dict[str, Any]:
+    """What `denoise`, with the same arguments, learns from a stack before it starts.
+
+    The result is parameters for the method, such as `ksvd`'s dictionary, and empty if it learns nothing.
+    """
+    return _learned(*_plan(images, method, **options))
 
 
 def denoise(
@@ -73,7 +108,7 @@ def denoise(
         images: `(H, W)` or `(..., H, W)`, in any unit. Integers become float32, unscaled.
         method: A name from `jaxct.methods.METHODS`, or a function `f(image, noise, **params)`.
         strength: Multiplies the noise's deviation. Higher is smoother, and 0 returns the input.
-        keep: The share of the removed noise that is put back, for a natural texture. `None` means 0.18.
+        keep: The share of the removed noise that is put back, for a natural texture. `None` means 0.16.
         noise: A NoiseModel (one, or a stack from `jax.vmap`), the deviation of white noise, or `None` to
             measure it in each slice.
         mask: True where a pixel is not data, for one slice or for each. Such pixels inform no estimate and
@@ -86,6 +121,26 @@ def denoise(
         >>> bool(denoise(scan).std() < 7)
         True
     """
+    images, own, job = _plan(
+        images, method, strength=strength, keep=keep, noise=noise, mask=mask, key=key, **params
+    )
+    return map_slices(
+        _denoise_slice, images, own, replace(job, traced=job.traced | _learned(images, own, job))
+    )
+
+
+def _plan(
+    images: Any,
+    method: str | Callable[..., Array],
+    *,
+    strength: Scalar = 1.0,
+    keep: Scalar | None = None,
+    noise: Noise = None,
+    mask: ArrayLike | None = None,
+    key: Array | None = None,
+    **params: Any,
+) -> tuple[Any, dict[str, Any], _Job]:
+    """Check the arguments, and part them into what each slice has for itself and what all share."""
     images = as_array(images)
     if images.ndim < 2 or 0 in images.shape:
         raise ValueError(f"images must have the shape (H, W) or (..., H, W), not {images.shape}")
@@ -109,7 +164,7 @@ def denoise(
 
     keep = _KEEP.check(DEFAULT_KEEP if keep is None else keep)
     job = _Job(_STRENGTH.check(strength), keep, noise, mask, traced, function, tuple(sorted(static.items())))
-    return map_slices(_denoise_slice, images, own, job)
+    return images, own, job
 
 
 def _check_pixels(images: Any, mask: Any) -> None:

@@ -14,6 +14,7 @@ import bm3d
 import jax
 import numpy as np
 from pairs import data_folder
+from skimage.restoration import denoise_nl_means
 
 import jaxct
 
@@ -39,9 +40,13 @@ def main() -> None:
     sigma = float(jaxct.noise.noise_level(image))
     peers: dict[str, Callable[[], Any]] = {
         "bm3d": lambda: bm3d.bm3d(image, sigma),
+        "scikit-image, fast mode": lambda: denoise_nl_means(image, 5, 6, 0.7 * sigma, sigma=sigma),
     }
     cases: list[tuple[str, Callable[[], Any], str]] = [
         ("`denoise`, `dct_wiener`", lambda: jaxct.denoise(image, "dct_wiener"), "bm3d"),
+        ("`denoise`, the default", lambda: jaxct.denoise(image), "bm3d"),
+        ("`denoise`, `at_pca`", lambda: jaxct.denoise(image, "at_pca"), "bm3d"),
+        ("`nlm`", lambda: jaxct.nlm(image, sigma), "scikit-image, fast mode"),
     ]
     peer_seconds = {name: seconds(run)[1] for name, run in peers.items()}
     print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}, {os.cpu_count()} cores\n")
@@ -49,9 +54,8 @@ def main() -> None:
     for name, run, peer in cases:
         jax.clear_caches()
         (first, steady), theirs = seconds(run), peer_seconds[peer]
-        print(
-            f"| {name} | {first:.1f} | {steady * 1e3:.0f} | {peer} | {theirs * 1e3:.0f} | {theirs / steady:.1f} |"
-        )
+        ours = f"{first:.1f} | {steady * 1e3:.0f}"
+        print(f"| {name} | {ours} | {peer} | {theirs * 1e3:.0f} | {theirs / steady:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,10 +6,13 @@ Usage: python scripts/quality.py [METHOD ...]
 import sys
 
 import numpy as np
+from lesions import LESIONS, contrast_kept
 from pairs import WINDOWS, gain, load_pairs
 
 import jaxct
-from jaxct.methods import METHODS
+from jaxct.methods import DEFAULT_METHOD, METHODS
+
+PUBLISHED = {"at_pca": {"keep": 0, "wavelet": True, "centred": False, "write_all": False, "stride": 1}}
 
 
 def main() -> None:
@@ -18,11 +21,20 @@ def main() -> None:
         ratios = pairs.sigma_ratios([jaxct.estimate_noise(x).sigma for x in getattr(pairs, dose)], dose)
         print(f"Sigma over the truth, {dose} dose: {ratios.min():.2f} to {ratios.max():.2f}")
     print("\n| Method | Soft tissue | B30f only | Lung | Bone | Worst slice |\n" + "| --- " * 6 + "|")
-    for name in sys.argv[1:] or METHODS:
-        output = jaxct.denoise(pairs.low, name)
+    names = sys.argv[1:] or list(METHODS)
+    runs = {f"`{name}`": {"method": name} for name in names}
+    runs |= {
+        f"`{name}` as published": {"method": name, **PUBLISHED[name]} for name in names if name in PUBLISHED
+    }
+    for title, options in runs.items():
+        output = jaxct.denoise(pairs.low, **options)
         soft, lung, bone = gains = np.array([gain(output, pairs.low, pairs.full, w) for w in WINDOWS])
         figures = soft.mean(), soft[pairs.soft_kernel].mean(), lung.mean(), bone.mean(), gains.min()
-        print(f"| `{name}` | " + " | ".join(f"{x:.2f}" for x in figures) + " |", flush=True)
+        print(f"| {title} | " + " | ".join(f"{x:.2f}" for x in figures) + " |", flush=True)
+    if DEFAULT_METHOD in names:
+        print("\n| Disc | Slices | Contrast kept |\n" + "| --- " * 3 + "|")
+        for lesion, shares in zip(LESIONS, contrast_kept(jaxct.denoise, pairs), strict=True):
+            print(f"| {lesion.name} | {np.isfinite(shares).sum()} | {np.nanmean(shares):.0%} |")
 
 
 if __name__ == "__main__":

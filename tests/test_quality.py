@@ -1,7 +1,9 @@
 """What users rely on with no parameters: a gain on real scans, and no harm elsewhere."""
 
+import jax
 import numpy as np
 import pytest
+from lesions import LESIONS, contrast_kept
 from pairs import gain
 from scipy.ndimage import binary_erosion, gaussian_filter
 
@@ -41,16 +43,40 @@ def test_a_uniform_region_keeps_its_mean(method):
 def test_micro_ct_keeps_its_trabeculae(method, data):
     scan = jaxct.read(data / "other/trabecular").hu
     clean = np.asarray(jaxct.denoise(scan, method))
-    before, after = (gaussian_filter(x, (0, 1, 1)) > 100 for x in (scan, clean))
-    assert 2 * (before & after).sum() / (before.sum() + after.sum()) > 0.99
+    noisier = scan + np.array([jaxct.estimate_noise(x).sample(jax.random.key(i)) for i, x in enumerate(scan)])
+    before, after, jittered = (gaussian_filter(x, (0, 1, 1)) > 100 for x in (scan, clean, noisier))
+    # Even a perfect denoiser moves the bone's outline, as far as one more helping of noise does.
+    assert (before != after).sum() < (before != jittered).sum()
+    assert after.sum() == pytest.approx(before.sum(), rel=0.005)
     assert abs((clean - scan)[before].mean()) < 1
     marrow = binary_erosion(~before, np.ones((1, 13, 13)))
     assert np.diff(clean)[marrow[..., 1:]].std() < 0.5 * np.diff(scan)[marrow[..., 1:]].std()
 
 
-@pytest.mark.parametrize(("name", "overall", "soft_kernel"), [("dct_wiener", 4.8, 4.3)])
+@pytest.mark.parametrize(
+    ("name", "overall", "soft_kernel"), [("dct_wiener", 4.8, 4.3), ("group_wiener", 5.25, 4.75)]
+)
 def test_gain_on_real_pairs(pairs, name, overall, soft_kernel):
     gains = gain(jaxct.denoise(pairs.low, name), pairs.low, pairs.full)
     assert gains.min() > 0
     assert gains.mean() >= overall
     assert gains[pairs.soft_kernel].mean() >= soft_kernel
+
+
+@pytest.mark.parametrize(("window", "least"), [("lung", 4.91), ("bone", 5.25)])
+def test_the_default_gains_in_other_windows(pairs, window, least):
+    gains = gain(jaxct.denoise(pairs.low), pairs.low, pairs.full, window)
+    assert gains.min() > 0
+    assert gains.mean() >= least
+
+
+def test_the_default_keeps_lesions(pairs):
+    shares = np.nanmean(contrast_kept(jaxct.denoise, pairs), 1)
+    np.testing.assert_array_less([lesion.required for lesion in LESIONS], shares)
+
+
+@pytest.mark.parametrize(("name", "least"), [("group_wiener", 30.7), ("at_pca", 27.8)])
+def test_house(data, name, least):
+    house = jaxct.read(data / "other/house.png").hu[0]
+    noisy = house + np.random.default_rng(0).normal(0, 40, house.shape)
+    assert jaxct.metrics.psnr(getattr(jaxct, name)(noisy, 40), house, data_range=255) >= least

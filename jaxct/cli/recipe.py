@@ -1,13 +1,14 @@
 """The parameters of a run."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import jax
 import numpy as np
 
+from jaxct.io.stack import Stack
 from jaxct.methods import DEFAULT_METHOD, look_up
-from jaxct.pipeline import DEFAULT_KEEP, denoise
+from jaxct.pipeline import DEFAULT_KEEP, denoise, learn, training_slices
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Recipe:
     strength: float
     keep: float
     seed: int | None
+    learned: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def from_options(
@@ -35,6 +37,17 @@ class Recipe:
         seed = "" if self.seed is None else f", seed {self.seed}"
         return f"denoised by {self.method}, strength {self.strength}, keep {self.keep}{seed}"
 
-    def apply(self, images: np.ndarray) -> np.ndarray:
+    def _options(self) -> dict[str, Any]:
         key = None if self.seed is None else jax.random.key(self.seed)
-        return np.asarray(denoise(images, self.method, strength=self.strength, keep=self.keep, key=key))
+        return {"strength": self.strength, "keep": self.keep, "key": key, **self.learned}
+
+    def trained_on(self, stack: Stack) -> Self:
+        """A method that learns does so once, from the slices that `denoise` would choose."""
+        if look_up(self.method).learns is None:
+            return self
+        chosen, repeats = np.unique(training_slices(len(stack)), return_inverse=True)
+        images = np.stack([piece.values for piece in stack.slices(chosen.tolist())])[repeats]
+        return replace(self, learned=learn(images, self.method, **self._options()))
+
+    def apply(self, images: np.ndarray) -> np.ndarray:
+        return np.asarray(denoise(images, self.method, **self._options()))

@@ -31,6 +31,7 @@ def denoised(
 ) -> Generator[tuple[Slice, np.ndarray], None, None]:
     """Each slice at `indices`, with its new values."""
     size = min(CHUNK_SLICES, max(1, CHUNK_PIXELS // math.prod(stack.shape[-2:])))
+    recipe = recipe.trained_on(stack)
 
     def read() -> Generator[list[Slice], None, None]:
         with closing(stack.slices(indices)) as slices:

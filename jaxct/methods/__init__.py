@@ -2,27 +2,43 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from jax import Array
 
+from jaxct.methods.at_pca import at_pca
 from jaxct.methods.dct_wiener import dct_wiener
+from jaxct.methods.group_wiener import group_wiener
+from jaxct.methods.ksvd import ksvd, learn_dictionary
+from jaxct.methods.nlm import nlm
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A method, and the clauses of the contract that it cannot keep, each with its reason."""
+    """A method, and what sets it apart.
+
+    Attributes:
+        exceptions: The clauses of the contract that it cannot keep, each with its reason.
+        learns: The parameter that it learns once for a stack, and the function that does so from a few
+            slices, their stacked NoiseModel and the other parameters.
+    """
 
     function: Callable[..., Array]
     exceptions: Mapping[str, str] = field(default_factory=dict)
+    learns: tuple[str, Callable[..., Any]] | None = None
 
 
 METHODS = {
     entry.function.__name__: entry
     for entry in [
+        Entry(group_wiener),
         Entry(dct_wiener),
+        Entry(at_pca),
+        Entry(nlm),
+        Entry(ksvd, learns=("dictionary", learn_dictionary)),
     ]
 }
-DEFAULT_METHOD = "dct_wiener"
+DEFAULT_METHOD = "group_wiener"
 
 
 def look_up(method: str | Callable[..., Array]) -> Entry:

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import operator
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -22,11 +21,19 @@ Scalar = float | Array
 
 @dataclass(frozen=True)
 class Range:
-    """A parameter's useful values, ends included, and the power of sigma that it is a multiple of."""
+    """A parameter's useful values, ends included.
+
+    Attributes:
+        power: The power of sigma that the parameter is a multiple of.
+        step: Between the allowed values of a whole number.
+        smooth: False where the result changes in jumps, so that the gradient says nothing.
+    """
 
     low: float
     high: float
     power: int = 0
+    step: int = 1
+    smooth: bool = True
 
 
 @dataclass(frozen=True)
@@ -63,9 +70,9 @@ class Parameter:
             raise ValueError(
                 f"{self.name} must be from {self.range.low:g} to {self.range.high:g}, not {value}"
             )
-        if self.kind is int and value != int(value):
-            raise ValueError(f"{self.name} must be a whole number, not {value}")
-        return operator.index(int(value)) if self.kind is int else float(value)
+        if self.kind is int and (value - self.range.low) % self.range.step:
+            raise ValueError(f"{self.name} must be {'odd' if self.range.step == 2 else 'whole'}, not {value}")
+        return int(value) if self.kind is int else float(value)
 
 
 @functools.lru_cache(maxsize=256)
@@ -105,15 +112,22 @@ class Method(Protocol[P]):
     def __call__(self, image: ArrayLike, noise: Noise = None, *args: P.args, **kwargs: P.kwargs) -> Array: ...
 
 
+def defaults(function: Callable[..., Any]) -> dict[str, Any]:
+    return {
+        name: p.default
+        for name, p in parameters(function).items()
+        if p.default is not inspect.Parameter.empty
+    }
+
+
 def method(body: Callable[Concatenate[Array, NoiseModel, P], Array]) -> Method[P]:
     """Make a public method of a function of a floating image and a NoiseModel."""
     declared = parameters(body)
-    defaults = {name: parameter.default for name, parameter in declared.items()}
     compiled = jax.jit(body, static_argnames=[name for name in declared if declared[name].static])
 
     @functools.wraps(body)
     def checked(image: ArrayLike, noise: Noise = None, **given: Any) -> Array:
-        traced, static = split_parameters(body, defaults | given)
+        traced, static = split_parameters(body, defaults(body) | given)
         image = as_image(image)
         model = estimate_noise(image) if noise is None else as_noise_model(noise, image.shape)
         model = jax.tree.map(lambda leaf: leaf.astype(image.dtype), model)

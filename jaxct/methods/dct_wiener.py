@@ -66,6 +66,17 @@ def _shrink_blocks(
     return image - total[inside] / count[inside]
 
 
+def under_threshold(power: Array) -> Array:
+    """A step from 1 to 0 at a power of 1, smooth enough for a gradient."""
+    return 1 / (1 + jnp.minimum(power, 100) ** 4)
+
+
+def threshold_blocks(image: Array, noise: NoiseModel, threshold: Scalar, tilt: Scalar) -> Array:
+    """Drop the coefficients under `threshold` deviations, with a lower bar at low frequencies."""
+    bar = jnp.asarray(threshold**2 * (RADIUS / 4) ** tilt, image.dtype)[None, None]
+    return _shrink_blocks(image, None, noise, lambda power: 1 - under_threshold(power / bar))
+
+
 @method
 def dct_wiener(
     image: Float[Array, "h w"],
@@ -94,12 +105,8 @@ def dct_wiener(
         True
     """
 
-    def cut(power: Array) -> Array:
-        ratio = power * along_last(RADIUS / 4, power) ** (-0.6 * tilt) / threshold**2
-        return 1 - 1 / (1 + jnp.minimum(ratio, 100) ** 4)
-
     def wiener(power: Array) -> Array:
         return 1 - shrink / (shrink + power * along_last(RADIUS / 4, power) ** -tilt)
 
-    pilot = _shrink_blocks(image, None, noise, cut)
+    pilot = threshold_blocks(image, noise, threshold, 0.6 * tilt)
     return _shrink_blocks(image, pilot, noise, wiener)

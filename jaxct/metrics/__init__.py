@@ -1,5 +1,7 @@
 """Measures of image quality. A range, where it matters, is always given and never guessed."""
 
-from jaxct.metrics.error import mse, psnr
+from jaxct.metrics.error import mse, psnr, snr
+from jaxct.metrics.regions import disc, roi_deviation
+from jaxct.metrics.structure import beta, ssim
 
-__all__ = ["mse", "psnr"]
+__all__ = ["beta", "disc", "mse", "psnr", "roi_deviation", "snr", "ssim"]

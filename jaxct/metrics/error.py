@@ -37,3 +37,9 @@ def psnr(image: ArrayLike, reference: ArrayLike, *, data_range: ArrayLike) -> Fl
     """The peak signal-to-noise ratio in dB: 10 log₁₀(data_range² / MSE). Nothing is clipped."""
     check_range(data_range)
     return 20 * jnp.log10(data_range) - 10 * jnp.log10(mse(image, reference))
+
+
+def snr(image: ArrayLike, reference: ArrayLike) -> Float[Array, " *stack"]:
+    """The signal-to-noise ratio in dB: 10 log₁₀(Σ reference² / Σ error²)."""
+    image, reference = as_pair(image, reference)
+    return 10 * jnp.log10(_mse(reference, jnp.zeros(())) / _mse(image, reference))

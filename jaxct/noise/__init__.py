@@ -2,5 +2,6 @@
 
 from jaxct.noise.estimate import Noise, as_noise_model, estimate_noise, noise_level
 from jaxct.noise.model import NoiseModel
+from jaxct.noise.wavelet import wavelet_sigma
 
-__all__ = ["Noise", "NoiseModel", "as_noise_model", "estimate_noise", "noise_level"]
+__all__ = ["Noise", "NoiseModel", "as_noise_model", "estimate_noise", "noise_level", "wavelet_sigma"]

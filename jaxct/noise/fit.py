@@ -14,14 +14,14 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from jaxct.noise.model import CELL, NoiseModel, direction_spectra, grid_shape
-from jaxct.noise.spectrum import DIRECTIONS, dct_response
+from jaxct.noise.spectrum import DIRECTIONS, basis_response
 from jaxct.ops.arrays import einsum, matmul
 from jaxct.ops.blocks import ACROSS, BLOCK, DOWN, IS_MEAN, RADIUS, along_last, dct, to_blocks
 from jaxct.ops.masks import flat_centres
 
 
 class Constants(NamedTuple):
-    """Fitted by scripts/fit_constants.py, which also checks them leaving one patient out."""
+    """Fitted by scripts/fit_noise.py, which also checks them leaving one patient out."""
 
     own_level: float = 0.51  # how far a block is judged by its own high frequencies, not the model's
     neighbours: float = 0.06  # how far anatomy in the next blocks counts against a block
@@ -109,7 +109,7 @@ def _first_guess(energy: Array, prior: Array, reach: Array) -> tuple[Array, Arra
     weight = prior * (low > 100 * _FLOOR) * (high / (low + high)) ** 2 / (low + high)
     typical = einsum("grc,grck->k", weight, energy) + 1e-6
     typical /= typical[1:].mean()
-    basis = jnp.asarray(dct_response().sum(1), energy.dtype)
+    basis = jnp.asarray(basis_response().sum(1), energy.dtype)
 
     def improve(_: Array, radial: Array) -> Array:
         variance = matmul(radial, basis)
@@ -143,7 +143,7 @@ def fit(image: Float[Array, "h w"], mask: Bool[Array, "h w"], constants: Constan
 
     # A frequency across the image comes from rays that run down it, and is alike all along them.
     stretch = constants.stretch ** jnp.asarray((ACROSS**2 - DOWN**2) / RADIUS**2, image.dtype)
-    response = jnp.asarray(dct_response(), image.dtype)
+    response = jnp.asarray(basis_response(), image.dtype)
 
     def refit(state: tuple[Array, Array, Array], _: None) -> tuple[tuple[Array, Array, Array], None]:
         amounts, radial, _sums = state

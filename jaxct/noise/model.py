@@ -4,12 +4,13 @@ from dataclasses import dataclass, field, replace
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
-from jaxct.noise.spectrum import DIRECTIONS, RINGS, dct_response, profiles
+from jaxct.noise.spectrum import DIRECTIONS, RINGS, basis_response, filter_response, profiles
 from jaxct.ops.arrays import as_float, as_key, einsum, matmul
-from jaxct.ops.blocks import BLOCK
+from jaxct.ops.blocks import BLOCK, DCT
 
 CELL = 16  # pixels between the points of the model's grid
 _LEAST_LEVEL = 1e-12
@@ -19,9 +20,9 @@ def grid_shape(shape: tuple[int, ...]) -> tuple[int, int]:
     return -(-shape[0] // CELL), -(-shape[1] // CELL)
 
 
-def direction_spectra(radial: Array) -> Float[Array, "directions 64"]:
-    """The DCT variances of the noise from each direction, for one radial profile."""
-    return einsum("r,rdk->dk", radial, jnp.asarray(dct_response(), radial.dtype))
+def direction_spectra(radial: Array, basis: np.ndarray = DCT) -> Float[Array, "directions k"]:
+    """The coefficients' variances of the noise from each direction, for one radial profile."""
+    return einsum("r,rdk->dk", radial, jnp.asarray(basis_response(basis), radial.dtype))
 
 
 @jax.tree_util.register_dataclass
@@ -47,7 +48,7 @@ class NoiseModel:
         """Independent noise of one standard deviation."""
         sigma = as_float(sigma, "noise")
         grid = grid_shape(shape)
-        shares = jnp.asarray(dct_response()[-1].mean(-1), sigma.dtype)
+        shares = jnp.asarray(filter_response(1.0)[-1], sigma.dtype)
         return cls(
             jnp.full(grid, jnp.maximum(sigma, _LEAST_LEVEL)),
             jnp.broadcast_to(shares, (*grid, DIRECTIONS)),
@@ -84,12 +85,21 @@ class NoiseModel:
         level, colour = self.local_spectrum(CELL)
         return (level**2 * colour).reshape(*self.level.shape, BLOCK, BLOCK)
 
-    def local_spectrum(self, step: int) -> tuple[Float[Array, "r c 1"], Float[Array, "r c 64"]]:
-        """Every `step` pixels, the deviation, and each DCT variance as a multiple of its square."""
-        spectra = direction_spectra(self.radial)
+    def local_spectrum(
+        self, step: int, basis: np.ndarray = DCT
+    ) -> tuple[Float[Array, "r c 1"], Float[Array, "r c k"]]:
+        """Every `step` pixels, the deviation, and each coefficient's variance as a multiple of its square."""
+        spectra = direction_spectra(self.radial, basis)
         shares = jnp.moveaxis(self._refine(jnp.moveaxis(self.directions, -1, 0), step), 0, -1)
         colour = matmul(shares, spectra / spectra.mean(-1, keepdims=True))
         return self._refine(self.level, step)[..., None], colour
+
+    def sigma_after(self, power: np.ndarray) -> Float[Array, "h w"]:
+        """The deviation after a linear filter, given its squared gain at each pair of FREQUENCY."""
+        passed, whole = (
+            matmul(self.radial, filter_response(p).astype(self.radial.dtype)) for p in (power, 1.0)
+        )
+        return self._refine(self.level * jnp.sqrt(matmul(self.directions, passed / whole)), 1)
 
     @jax.jit
     def sample(self, key: Array | None = None) -> Float[Array, "h w"]:

@@ -15,8 +15,16 @@ def dct_matrix(size: int) -> np.ndarray:
     return matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
 
 
+def haar_matrix(size: int) -> np.ndarray:
+    """The orthonormal Haar transform, coarse to fine, for a power of two."""
+    if size == 1:
+        return np.ones((1, 1))
+    return np.vstack([np.kron(haar_matrix(size // 2), [1, 1]), np.kron(np.eye(size // 2), [1, -1])]) / 2**0.5
+
+
+DCT = dct_matrix(BLOCK)
 # One dense product on flattened blocks is faster than two thin ones.
-BLOCK_DCT = np.kron(dct_matrix(BLOCK), dct_matrix(BLOCK))
+BLOCK_DCT = np.kron(DCT, DCT)
 # The frequency indices of the 64 coefficients, down and across.
 DOWN, ACROSS = np.mgrid[:BLOCK, :BLOCK].reshape(2, -1)
 IS_MEAN = DOWN + ACROSS == 0

@@ -1,6 +1,9 @@
 import threading
 import tracemalloc
 
+import numpy as np
+
+import jaxct
 from jaxct.cli.streaming import ahead
 
 from ..io.scans import make_series, noisy_hu
@@ -34,3 +37,10 @@ def test_memory_grows_by_far_less_than_a_slice_for_each_slice(run, tmp_path):
         finally:
             tracemalloc.stop()
     assert (peaks[200] - peaks[40]) / 160 < noisy_hu(1).nbytes / 2
+
+
+def test_a_method_that_learns_gives_the_pixels_of_the_python_route(run, tmp_path):
+    scan = np.float32(np.random.default_rng(0).normal(0, 20, (11, 32, 32)) + 90 * (np.arange(32) % 7 < 3))
+    np.save(tmp_path / "scan.npy", scan)
+    run("denoise scan.npy out.npy --method ksvd")
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), jaxct.denoise(scan, "ksvd"))

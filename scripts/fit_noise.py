@@ -25,17 +25,17 @@ START = (
 STEPS = 200
 
 
-def descend(loss: Callable[[Any, Array], Array], start: Any, slices: np.ndarray) -> Any:
+def descend(gradient: Callable[[Any, int], Any], start: Any, slices: np.ndarray) -> Any:
     """Adam on the constants' logarithms, one slice a step."""
     optimiser = optax.adam(optax.cosine_decay_schedule(0.06, STEPS))
     logs = jax.tree.map(lambda x: jnp.log(jnp.float32(x)), start)
     state = optimiser.init(logs)
     for index in np.resize(np.random.default_rng(0).permutation(slices), STEPS):
         values = jax.tree.map(jnp.exp, logs)
-        slopes = jax.tree.map(jnp.multiply, jax.grad(loss)(values, index), values)
+        slopes = jax.tree.map(jnp.multiply, gradient(values, index), values)
         updates, state = optimiser.update(slopes, state)
         logs = optax.apply_updates(logs, updates)
-    return jax.tree.map(lambda x: round(float(jnp.exp(x)), 2), logs)
+    return jax.tree.map(lambda x: round(float(jnp.exp(x)), 3), logs)
 
 
 def measure(image: Array, constants: Constants) -> jaxct.NoiseModel:
@@ -50,11 +50,14 @@ def score(values: Any, low: Array, full: Array) -> tuple[Array, Array, Array]:
     return gain(clean + DEFAULT_KEEP * (low - clean), low, full), noise.sigma, measure(full, constants).sigma
 
 
-def make_loss(pairs: Pairs) -> Callable[[Any, Array], Array]:
+def make_gradient(pairs: Pairs) -> Callable[[Any, int], Any]:
     truth = pairs.true_sigma()
 
     @jax.jit
-    def loss(values: Any, low: Array, full: Array, true_low: Array, true_full: Array, seed: Array) -> Array:
+    @jax.grad
+    def gradient(
+        values: Any, low: Array, full: Array, true_low: Array, true_full: Array, seed: Array
+    ) -> Array:
         gained, sigma_low, sigma_full = score(values, low, full)
         body = full > -500
         white = measure(jax.random.normal(jax.random.key(seed), (256, 256)), values[0]).sigma
@@ -66,7 +69,9 @@ def make_loss(pairs: Pairs) -> Callable[[Any, Array], Array]:
         # The fourth power minds the worst slice more than the average one.
         return 0.1 * (jnp.stack(errors) ** 4).sum() - gained
 
-    return lambda values, i: loss(values, pairs.low[i], pairs.full[i], truth["low"][i], truth["full"][i], i)
+    return lambda values, i: gradient(
+        values, pairs.low[i], pairs.full[i], truth["low"][i], truth["full"][i], i
+    )
 
 
 def report(title: str, pairs: Pairs, values: list[Any]) -> None:
@@ -80,12 +85,12 @@ def report(title: str, pairs: Pairs, values: list[Any]) -> None:
 
 def main() -> None:
     pairs = load_pairs()
-    loss = make_loss(pairs)
-    fitted = descend(loss, START, np.arange(len(pairs.low)))
+    gradient = make_gradient(pairs)
+    fitted = descend(gradient, START, np.arange(len(pairs.low)))
     print(*fitted, sep="\n")
     report("All patients", pairs, [fitted] * len(pairs.low))
     without = {
-        name: descend(loss, START, np.flatnonzero(pairs.patient != name)) for name in set(pairs.patient)
+        name: descend(gradient, START, np.flatnonzero(pairs.patient != name)) for name in set(pairs.patient)
     }
     report("Each patient left out", pairs, [without[name] for name in pairs.patient])
 

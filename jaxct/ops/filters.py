@@ -1,0 +1,59 @@
+"""Separable linear filters on one image."""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float
+
+_TAPS_AT_ONCE = 12  # with many more in one expression, XLA stops vectorising
+
+
+def _slide(image: Array, taps: ArrayLike, axis: int) -> Array:
+    weights = jnp.asarray(taps, image.dtype)
+    count = len(weights)
+    length = image.shape[axis] - count + 1
+    steps = -(-count // _TAPS_AT_ONCE)
+    each = -(-count // steps)
+
+    def weighted(part: Array, weights: Array) -> Array:
+        terms = [weights[i] * lax.slice_in_dim(part, i, i + length, axis=axis) for i in range(each)]
+        return sum(terms[1:], terms[0])
+
+    if steps == 1:
+        # Without the barrier, whatever made the image is computed again for each tap.
+        return weighted(lax.optimization_barrier(image), weights)
+
+    def add(step: Array, total: Array) -> Array:
+        start = jnp.minimum(step * each, count - each)  # the last step overlaps, and skips what is done
+        own = jnp.where(
+            start + jnp.arange(each) >= step * each, lax.dynamic_slice(weights, [start], [each]), 0
+        )
+        return total + weighted(lax.dynamic_slice_in_dim(image, start, length + each - 1, axis), own)
+
+    return lax.fori_loop(0, steps, add, jnp.zeros_like(lax.slice_in_dim(image, 0, length, axis=axis)))
+
+
+def correlate_valid(image: Float[Array, "h w"], down: ArrayLike, across: ArrayLike) -> Float[Array, "r c"]:
+    """Correlate with the outer product of two kernels, where it fits inside the image."""
+    return _slide(_slide(image, down, 0), across, 1)
+
+
+def correlate(image: Float[Array, "h w"], down: ArrayLike, across: ArrayLike) -> Float[Array, "h w"]:
+    """The same for kernels of odd length, with a mirrored border."""
+    margins = [(np.shape(taps)[0] // 2,) * 2 for taps in (down, across)]
+    return correlate_valid(jnp.pad(image, margins, "symmetric"), down, across)
+
+
+def gaussian_taps(sigma: ArrayLike, radius: int) -> Float[Array, " taps"]:
+    """A Gaussian that sums to one, and is a single spike at a deviation of zero."""
+    taps = jnp.exp(-((np.arange(-radius, radius + 1) / jnp.maximum(sigma, 0.05)) ** 2) / 2)
+    return taps / taps.sum()
+
+
+def blur(image: Float[Array, "h w"], sigma: float) -> Float[Array, "h w"]:
+    """A Gaussian filter of fixed deviation."""
+    taps = gaussian_taps(sigma, math.ceil(2.5 * sigma))
+    return correlate(image, taps, taps)

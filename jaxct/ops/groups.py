@@ -1,0 +1,170 @@
+"""Block matching and aggregation: the frame of every filter that works on groups of similar patches."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxct.ops.filters import correlate_valid
+
+_CHUNK = 2**18  # values in the groups that are in hand at once: about a core's cache
+_ACCELERATOR_CHUNK = 2**22
+
+
+@dataclass(frozen=True)
+class Search:
+    """Reference patches of `size`, every `stride` pixels, each with its `count` nearest within `radius`."""
+
+    size: int
+    stride: int
+    radius: int
+    count: int
+
+    @property
+    def margin(self) -> int:
+        """The mirrored border that holds every candidate."""
+        return self.radius + self.size + self.stride
+
+    def offsets(self) -> np.ndarray:
+        """The `(down, across)` of each candidate from its reference."""
+        return np.mgrid[-self.radius : self.radius + 1, -self.radius : self.radius + 1].reshape(2, -1).T
+
+    def corners(self, shape: tuple[int, ...]) -> Int[Array, "n 2"]:
+        """The references, row by row, in the padded image. Each is centred on a tile of side `stride`."""
+        first = self.margin - (self.size - self.stride) // 2
+        axes = [first + self.stride * jnp.arange(-(-side // self.stride), dtype=jnp.int32) for side in shape]
+        return jnp.stack(jnp.meshgrid(*axes, indexing="ij"), -1).reshape(-1, 2)
+
+    def pad(self, image: Array) -> Array:
+        return jnp.pad(image, self.margin, "symmetric")
+
+
+def gather(image: Float[Array, "h w"], corners: Int[Array, "*n 2"], size: int) -> Float[Array, "*n p p"]:
+    axes = corners.ndim - 1
+    numbers = lax.GatherDimensionNumbers((axes, axes + 1), (), (0, 1))
+    return lax.gather(image, corners, numbers, (size, size), mode="promise_in_bounds")
+
+
+def _scatter_add(image: Array, corners: Int[Array, "k n 2"], patches: Float[Array, "k n p p"]) -> Array:
+    numbers = lax.ScatterDimensionNumbers((2, 3), (), (0, 1))
+    return lax.scatter_add(image, corners, patches, numbers, mode="promise_in_bounds")
+
+
+def search_windows(padded: Array, corners: Int[Array, "n 2"], search: Search) -> Float[Array, "w w n"]:
+    """The pixels of all of a reference's candidates. References come last, where they vectorise."""
+    return gather(padded, corners - search.radius, search.size + 2 * search.radius).transpose(1, 2, 0)
+
+
+def _distances(windows: Float[Array, "w w n"], search: Search) -> Float[Array, "candidates n"]:
+    side, radius = 2 * search.radius + 1, search.radius
+
+    # One row of the patch a step: with all its pixels in one expression, XLA stops vectorising.
+    def add_row(row: Array, total: Array) -> Array:
+        band = lax.dynamic_slice_in_dim(windows, row, side)
+        for j in range(search.size):
+            total += (band[:, j : j + side] - band[None, None, radius, radius + j]) ** 2
+        return total
+
+    zeros = jnp.zeros((side, side, windows.shape[-1]), windows.dtype)
+    return lax.fori_loop(0, search.size, add_row, zeros).reshape(side * side, -1)
+
+
+def match(
+    guide: Array, corners: Int[Array, "n 2"], search: Search, surcharge: Array | None = None
+) -> tuple[Int[Array, "k n 2"], Bool[Array, "k n"]]:
+    """The corners of each reference and then its nearest patches, in order, and which of them exist.
+
+    `surcharge`, `(candidates, n)`, is added to the squared distances. Infinity rules a candidate out,
+    which may leave a reference fewer than `count`.
+    """
+    distances = _distances(search_windows(lax.stop_gradient(guide), corners, search), search)
+    if surcharge is not None:
+        distances += lax.stop_gradient(surcharge)
+    offsets = search.offsets().astype(np.int32)
+    # Non-negative floats sort as their bits do. With the index in the last bits, repeated minima find the
+    # nearest in order, six times faster than top_k does on a CPU.
+    bits = (len(offsets) - 1).bit_length()
+    whole = jnp.dtype(f"int{8 * distances.dtype.itemsize}")
+    none = jnp.iinfo(whole).max
+    index = jnp.arange(len(offsets), dtype=whole)[:, None]
+    centre = len(offsets) // 2
+    keys = jnp.where(index == centre, 0, (lax.bitcast_convert_type(distances, whole) >> bits) + 1)
+    keys = jnp.where(distances < jnp.inf, keys << bits | index, none)
+
+    def following(key: Array, _: None) -> tuple[Array, Array]:
+        return jnp.where(keys > key[None], keys, none).min(0), key
+
+    found = lax.scan(following, keys[centre], length=search.count)[1]
+    exists = found != none
+    return corners[None] + jnp.asarray(offsets)[jnp.where(exists, found & (2**bits - 1), centre)], exists
+
+
+def at_references(*maps: Float[Array, "rows columns _"]) -> list[Float[Array, "n _"]]:
+    """List maps with a point every `stride` pixels in the order of `Search.corners`."""
+    return [values.reshape(-1, values.shape[-1]) for values in maps]
+
+
+def in_chunks(items: Any, values_each: int) -> tuple[Any, Bool[Array, "chunks n"]]:
+    """Split the leading axis into equal chunks, and mark the items that are not filling."""
+    count = len(jax.tree.leaves(items)[0])
+    budget = _CHUNK if jax.default_backend() == "cpu" else _ACCELERATOR_CHUNK
+    size = min(count, max(16, budget // values_each // 16 * 16))
+    index = jnp.arange(count + -count % size).reshape(-1, size)
+    return jax.tree.map(lambda leaf: leaf[jnp.minimum(index, count - 1)], items), index < count
+
+
+def filter_groups(
+    estimate: Callable[[list[Array], Array, Any], tuple[Array, Array]],
+    images: Sequence[Array],
+    context: Any,
+    search: Search,
+    window: np.ndarray,
+    surcharge: Callable[[Any], Array] | None = None,
+    *,
+    guide: Array | None = None,
+    work: int = 1,
+) -> Float[Array, "h w"]:
+    """Group patches, have `estimate` make new ones of them, and average those where they came from.
+
+    Args:
+        estimate: Takes each image's groups `(count, n, size²)`, which members exist, and the n references'
+            context. Returns patches, and a weight for each, for the first members of each group or for all.
+        images: Of one shape.
+        context: Arrays with an entry for each reference.
+        search: The geometry.
+        window: One side of the separable weight within a patch.
+        surcharge: Gives that of `match`, from the references' context.
+        guide: Where patches are matched, if not on the last of the images.
+        work: How many times the groups' size `estimate` needs.
+    """
+    shape, size = images[0].shape, search.size
+    if search.stride > size:
+        raise ValueError(f"a stride of {search.stride} leaves gaps between patches of size {size}")
+    padded = [search.pad(image) for image in images]
+    guide = padded[-1] if guide is None else search.pad(guide)
+    taper = jnp.asarray(window, images[0].dtype)
+
+    @jax.checkpoint
+    def add_chunk(sums: tuple[Array, Array], chunk: Any) -> tuple[tuple[Array, Array], None]:
+        (corners, context), real = chunk
+        members, exists = match(guide, corners, search, surcharge(context) if surcharge else None)
+        groups = [gather(image, members, size).reshape(*exists.shape, -1) for image in padded]
+        patches, weights = estimate(groups, exists, context)
+        members, exists = members[: len(patches)], exists[: len(patches)]
+        weights = jnp.where(exists & real[None], weights, 0)[..., None, None]
+        patches = patches.reshape(*exists.shape, size, size) * weights * jnp.outer(taper, taper)[None, None]
+        return (_scatter_add(sums[0], members, patches), _scatter_add(sums[1], members, weights)), None
+
+    chunks = in_chunks((search.corners(shape), context), work * search.count * size**2)
+    (total, at_corners), _ = lax.scan(add_chunk, (jnp.zeros_like(padded[0]),) * 2, chunks)
+    # Each weight was put at its patch's corner alone. Spreading them all at once halves the scattering.
+    first = search.margin
+    weight = correlate_valid(
+        at_corners[first - size + 1 : -first, first - size + 1 : -first], taper[::-1], taper[::-1]
+    )
+    return total[first:-first, first:-first] / weight

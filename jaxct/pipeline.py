@@ -58,6 +58,8 @@ def _denoise_slice(image: Array, own: dict[str, Any], job: _Job) -> Array:
     clean = job.function(filled, noise, **job.traced, **dict(job.static))
     if jnp.shape(clean) != image.shape:
         raise ValueError(f"the method returned shape {jnp.shape(clean)} for an image of shape {image.shape}")
+    if not getattr(job.function, "uses_noise", True):
+        clean = filled + jnp.where(job.strength <= 1, job.strength, 1) * (clean - filled)
     result = clean + job.keep * (filled - clean)
     return jnp.where((job.strength > 0) & ~mask, result.astype(image.dtype), image)
 
@@ -107,7 +109,8 @@ def denoise(
     Args:
         images: `(H, W)` or `(..., H, W)`, in any unit. Integers become float32, unscaled.
         method: A name from `jaxct.methods.METHODS`, or a function `f(image, noise, **params)`.
-        strength: Multiplies the noise's deviation. Higher is smoother, and 0 returns the input.
+        strength: Multiplies the noise's deviation. Higher is smoother, and 0 returns the input. A method
+            that ignores the noise is blended with its input instead, up to a strength of 1.
         keep: The share of the removed noise that is put back, for a natural texture. `None` means 0.16.
         noise: A NoiseModel (one, or a stack from `jax.vmap`), the deviation of white noise, or `None` to
             measure it in each slice.

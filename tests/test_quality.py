@@ -54,7 +54,8 @@ def test_micro_ct_keeps_its_trabeculae(method, data):
 
 
 @pytest.mark.parametrize(
-    ("name", "overall", "soft_kernel"), [("dct_wiener", 4.8, 4.3), ("group_wiener", 5.25, 4.75)]
+    ("name", "overall", "soft_kernel"),
+    [("dct_wiener", 4.8, 4.3), ("group_wiener", 5.25, 4.75), ("aodtv", 4.28, 3.5)],
 )
 def test_gain_on_real_pairs(pairs, name, overall, soft_kernel):
     gains = gain(jaxct.denoise(pairs.low, name), pairs.low, pairs.full)

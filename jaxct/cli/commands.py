@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -28,36 +29,69 @@ def main() -> None:
     """Denoise CT, from the noise measured in the scan itself."""
 
 
+SEED = click.IntRange(0, 2**32 - 1)
+POSITIVE = click.FloatRange(min=0, min_open=True)
+
+
+def _source_to_destination(command: Callable[..., None]) -> Callable[..., None]:
+    """The arguments of every command that makes one scan of another."""
+    for declare in (
+        click.option("--overwrite", is_flag=True, help="Replace output that was made with other parameters."),
+        click.option(
+            "--preview",
+            is_flag=False,
+            flag_value="",
+            metavar="[PNG]",
+            help="Save a picture of input, output and their difference, by default as DST.preview.png.",
+        ),
+        click.option("--series", metavar="LABEL", help="Only this series, as `jaxct info` labels it."),
+        click.argument("target", metavar="DST"),
+        click.argument("source", metavar="SRC"),
+    ):
+        command = declare(command)
+    return command
+
+
 @main.command()
-@click.argument("source", metavar="SRC")
-@click.argument("destination", metavar="DST")
 @click.option("--method", metavar="NAME", help="The denoiser, if not the default one.")
 @click.option(
     "--strength", type=click.FloatRange(min=0), default=1.0, help="Above 1 smooths more; 0, not at all."
 )
 @click.option("--keep", type=click.FloatRange(0, 1), help="The share of the removed noise to put back.")
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="For methods that draw random numbers.")
-@click.option("--series", metavar="LABEL", help="Only this series, as `jaxct info` labels it.")
-@click.option(
-    "--preview",
-    is_flag=False,
-    flag_value="",
-    metavar="[PNG]",
-    help="Save a picture of input, output and removed noise, by default as DST.preview.png.",
-)
-@click.option("--overwrite", is_flag=True, help="Replace output that was made with other parameters.")
-def denoise(
-    source: str, destination: str, series: str | None, preview: str | None, overwrite: bool, **options: Any
-) -> None:
+@click.option("--seed", type=SEED, help="For methods that draw random numbers.")
+@_source_to_destination
+def denoise(**options: Any) -> None:
     """Denoise the scan in SRC and write it to DST.
 
     SRC is a DICOM folder, file or zip, a NIfTI, .npy, TIFF, PNG or JPEG file, or a folder of pictures.
     DST is a folder, or a file whose suffix names the format. Several series go to a subfolder each.
     DICOM output keeps the patient's identity: jaxct does not anonymise.
     """
-    from jaxct.cli.denoise import denoise_path
+    from jaxct.cli.process import process_path
 
-    denoise_path(source, destination, series=series, preview=preview, overwrite=overwrite, **options)
+    process_path(**options)
+
+
+@main.command(context_settings={"show_default": True})
+@click.option(
+    "--photons", type=click.FloatRange(min=0), default=1e5, help="Per ray and view; 0 adds no noise."
+)
+@click.option("--views", type=click.IntRange(1, 20_000), default=720, help="Over half a turn.")
+@click.option(
+    "--filter",
+    type=click.Choice(["ramp", "shepp-logan", "cosine", "hamming", "hann"]),
+    default="hann",
+    help="The kernel, from sharp to soft.",
+)
+@click.option("--pixel-size", type=POSITIVE, help="In mm, if not the source's.")
+@click.option("--water", type=POSITIVE, help="The pixel value of water, for a source that is not in HU.")
+@click.option("--seed", type=SEED, default=0, help="For the photon noise.")
+@_source_to_destination
+def simulate(**options: Any) -> None:
+    """Scan SRC again at a low dose or with few views, and write the result to DST."""
+    from jaxct.cli.process import process_path
+
+    process_path(simulate=True, **options)
 
 
 @main.command()

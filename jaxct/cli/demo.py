@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from jaxct import ct
-from jaxct.cli.denoise import denoise_path
+from jaxct.cli.process import process_path
 from jaxct.io import write
 from jaxct.io.destination import NO_SOURCE, existing_stamps
 
@@ -19,4 +19,4 @@ def run_demo(folder: Path) -> None:
         click.echo(f"Simulating a low-dose scan of a phantom into {scan}")
         hu = ct.simulate(ct.body_phantom(), pixel_size=PIXEL_SIZE)
         write(scan, hu, spacing=(1.0, PIXEL_SIZE, PIXEL_SIZE))
-    denoise_path(str(scan), str(folder / "denoised"), preview=str(folder / "demo.png"), overwrite=True)
+    process_path(str(scan), str(folder / "denoised"), preview=str(folder / "demo.png"), overwrite=True)

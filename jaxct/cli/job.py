@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from jaxct.cli.recipe import Recipe
-from jaxct.cli.streaming import denoised
+from jaxct.cli.streaming import processed
 from jaxct.errors import FileError
 from jaxct.io import destination, saving
 from jaxct.io.content import Content, extent_of
@@ -78,12 +78,13 @@ class Job:
                 extent=lambda: extent_of(stack.slices()),
                 derivation=str(self.recipe),
                 stamp=str(stamp),
+                action=self.recipe.action,
             )
             saving.save(path, content)
 
     def _slices(self, indices: Sequence[int]) -> Generator[Slice, None, None]:
         sampled = {len(self.stack) * sixths // 6 for sixths in (1, 3, 5)}
-        with closing(denoised(self.stack, self.recipe, indices)) as pairs:
+        with closing(processed(self.stack, self.recipe, indices)) as pairs:
             for index, (piece, values) in zip(indices, pairs, strict=True):
                 if index in sampled:
                     self.samples[index] = piece.values, values.copy()

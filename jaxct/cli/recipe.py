@@ -1,19 +1,33 @@
-"""The parameters of a run."""
+"""What a run does to each slice."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import jax
 import numpy as np
 
+from jaxct import ct
+from jaxct.errors import FileError
+from jaxct.io.content import extent_of
 from jaxct.io.stack import Stack
 from jaxct.methods import DEFAULT_METHOD, look_up
 from jaxct.pipeline import DEFAULT_KEEP, denoise, learn, training_slices
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(Protocol):
     """Its text goes into the output, and decides whether earlier output is still wanted."""
+
+    action: ClassVar[str]
+
+    def prepared_for(self, stack: Stack) -> Self: ...
+
+    def apply(self, images: np.ndarray, indices: Sequence[int]) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Denoising:
+    action: ClassVar[str] = "denoised"
 
     method: str
     strength: float
@@ -41,7 +55,7 @@ class Recipe:
         key = None if self.seed is None else jax.random.key(self.seed)
         return {"strength": self.strength, "keep": self.keep, "key": key, **self.learned}
 
-    def trained_on(self, stack: Stack) -> Self:
+    def prepared_for(self, stack: Stack) -> Self:
         """A method that learns does so once, from the slices that `denoise` would choose."""
         if look_up(self.method).learns is None:
             return self
@@ -49,5 +63,40 @@ class Recipe:
         images = np.stack([piece.values for piece in stack.slices(chosen.tolist())])[repeats]
         return replace(self, learned=learn(images, self.method, **self._options()))
 
-    def apply(self, images: np.ndarray) -> np.ndarray:
+    def apply(self, images: np.ndarray, indices: Sequence[int]) -> np.ndarray:
         return np.asarray(denoise(images, self.method, **self._options()))
+
+
+@dataclass(frozen=True)
+class Simulation:
+    action: ClassVar[str] = "simulated"
+
+    photons: float
+    views: int
+    filter: Any
+    seed: int
+    pixel_size: float | None
+    water: float | None
+
+    def __str__(self) -> str:
+        return "simulated with " + ", ".join(f"{k} {v}" for k, v in vars(self).items() if v is not None)
+
+    def prepared_for(self, stack: Stack) -> Self:
+        if self.water is None and stack.format != "DICOM" and extent_of(stack.slices()).low > -200:
+            raise FileError(f"{stack.path} does not look like HU; give the pixel value of water with --water")
+        if self.pixel_size is not None:
+            return self
+        if stack.geometry is None:
+            raise FileError(f"{stack.path} records no spacing; give it in mm with --pixel-size")
+        return replace(self, pixel_size=float(np.mean(stack.geometry.pixel_spacing)))
+
+    def apply(self, images: np.ndarray, indices: Sequence[int]) -> np.ndarray:
+        slope, intercept = (1, 0) if self.water is None else (1000 / self.water, -1000)
+        options = {"pixel_size": self.pixel_size, "photons": self.photons or None, "views": self.views}
+        results = [
+            ct.simulate(
+                hu, filter=self.filter, key=jax.random.fold_in(jax.random.key(self.seed), index), **options
+            )
+            for hu, index in zip(slope * images + intercept, indices, strict=True)
+        ]
+        return (np.array(results) - intercept) / slope

@@ -26,12 +26,12 @@ def ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
             yield item
 
 
-def denoised(
+def processed(
     stack: Stack, recipe: Recipe, indices: Sequence[int]
 ) -> Generator[tuple[Slice, np.ndarray], None, None]:
     """Each slice at `indices`, with its new values."""
     size = min(CHUNK_SLICES, max(1, CHUNK_PIXELS // math.prod(stack.shape[-2:])))
-    recipe = recipe.trained_on(stack)
+    recipe = recipe.prepared_for(stack)
 
     def read() -> Generator[list[Slice], None, None]:
         with closing(stack.slices(indices)) as slices:
@@ -40,8 +40,9 @@ def denoised(
 
     def compute() -> Generator[Iterator[tuple[Slice, np.ndarray]], None, None]:
         with closing(ahead(read())) as chunks:
-            for chunk in chunks:
-                yield zip(chunk, recipe.apply(np.stack([piece.values for piece in chunk])), strict=True)
+            for start, chunk in zip(itertools.count(0, size), chunks):
+                images = np.stack([piece.values for piece in chunk])
+                yield zip(chunk, recipe.apply(images, indices[start : start + size]), strict=True)
 
     with closing(ahead(compute())) as results:
         for pairs in results:

@@ -40,6 +40,7 @@ class Content:
     extent: Callable[[], Extent]  # may cost a pass over the source
     derivation: str  # how the values were made, in words
     stamp: str  # see `destination.Stamp`
+    action: str = "denoised"  # the last word of the series' description
 
     @property
     def count(self) -> int:

@@ -6,11 +6,19 @@ from typing import Any
 
 from jax import Array
 
+from jaxct.methods.aodtv import aodtv
 from jaxct.methods.at_pca import at_pca
 from jaxct.methods.dct_wiener import dct_wiener
 from jaxct.methods.group_wiener import group_wiener
+from jaxct.methods.guided import guided
+from jaxct.methods.kernel_regression import kernel_regression
+from jaxct.methods.kernel_regression import regression_estimates as regression_estimates
 from jaxct.methods.ksvd import ksvd, learn_dictionary
+from jaxct.methods.l0 import l0
 from jaxct.methods.nlm import nlm
+from jaxct.methods.truncated_tv import truncated_tv
+from jaxct.methods.tv import dtv, eadtv, tv
+from jaxct.methods.wls import wls
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,15 @@ METHODS = {
         Entry(at_pca),
         Entry(nlm),
         Entry(ksvd, learns=("dictionary", learn_dictionary)),
+        Entry(aodtv),
+        Entry(eadtv),
+        Entry(dtv),
+        Entry(tv),
+        Entry(kernel_regression),
+        Entry(guided),
+        Entry(l0),
+        Entry(wls),
+        Entry(truncated_tv),
     ]
 }
 DEFAULT_METHOD = "group_wiener"

@@ -27,6 +27,7 @@ class Range:
         power: The power of sigma that the parameter is a multiple of.
         step: Between the allowed values of a whole number.
         smooth: False where the result changes in jumps, so that the gradient says nothing.
+        effort: True where it trades time for accuracy, and is not there to be tuned.
     """
 
     low: float
@@ -34,6 +35,7 @@ class Range:
     power: int = 0
     step: int = 1
     smooth: bool = True
+    effort: bool = False
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,7 @@ def defaults(function: Callable[..., Any]) -> dict[str, Any]:
     }
 
 
-def method(body: Callable[Concatenate[Array, NoiseModel, P], Array]) -> Method[P]:
+def method(body: Callable[Concatenate[Array, NoiseModel, P], Array], uses_noise: bool = True) -> Method[P]:
     """Make a public method of a function of a floating image and a NoiseModel."""
     declared = parameters(body)
     compiled = jax.jit(body, static_argnames=[name for name in declared if declared[name].static])
@@ -129,12 +131,19 @@ def method(body: Callable[Concatenate[Array, NoiseModel, P], Array]) -> Method[P
     def checked(image: ArrayLike, noise: Noise = None, **given: Any) -> Array:
         traced, static = split_parameters(body, defaults(body) | given)
         image = as_image(image)
-        model = estimate_noise(image) if noise is None else as_noise_model(noise, image.shape)
+        if noise is None:
+            noise = estimate_noise(image) if uses_noise else 1.0
+        model = as_noise_model(noise, image.shape)
         model = jax.tree.map(lambda leaf: leaf.astype(image.dtype), model)
         return compiled(image, model, **traced, **static).astype(image.dtype)
 
     signature = inspect.signature(body)
     image, noise, *rest = signature.parameters.values()
     public = [image.replace(annotation=ArrayLike), noise.replace(annotation=Noise, default=None), *rest]
-    vars(checked)["__signature__"] = signature.replace(parameters=public)
+    vars(checked).update(__signature__=signature.replace(parameters=public), uses_noise=uses_noise)
     return typing.cast(Method[P], checked)
+
+
+def fixed_filter(body: Callable[Concatenate[Array, NoiseModel, P], Array]) -> Method[P]:
+    """Like `method`, for one that ignores the noise. `denoise`'s strength blends it with its input."""
+    return method(body, uses_noise=False)

@@ -2,6 +2,8 @@
 
 from jaxct.metrics.error import mse, psnr, snr
 from jaxct.metrics.regions import disc, roi_deviation
-from jaxct.metrics.structure import beta, ssim
+from jaxct.metrics.structure import beta, gmsd, ssim
 
-__all__ = ["beta", "disc", "mse", "psnr", "roi_deviation", "snr", "ssim"]
+mssim = ssim  # the AODTV paper's name for it
+
+__all__ = ["beta", "disc", "gmsd", "mse", "mssim", "psnr", "roi_deviation", "snr", "ssim"]

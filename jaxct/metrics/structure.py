@@ -5,6 +5,7 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
@@ -56,3 +57,23 @@ def _beta(image: Array, reference: Array) -> Array:
 def beta(image: ArrayLike, reference: ArrayLike) -> Float[Array, " *stack"]:
     """Edge preservation: the correlation of the two Laplacians. 1 is perfect, and a flat image gives 0."""
     return _each_slice(_beta, 3, *as_pair(image, reference))
+
+
+def _gmsd(image: Array, reference: Array, data_range: Array) -> Array:
+    def edge_energy(x: Array) -> Array:
+        x = jnp.pad(x * (255 / data_range), [(0, side % 2) for side in x.shape])
+        halved = jnp.pad((x[::2, ::2] + x[1::2, ::2] + x[::2, 1::2] + x[1::2, 1::2]) / 4, 1)
+        mean, step = np.full(3, 1 / 3), np.array([-1.0, 0, 1])
+        return correlate_valid(halved, mean, step) ** 2 + correlate_valid(halved, step, mean) ** 2
+
+    first, second = edge_energy(image), edge_energy(reference)
+    return safe_sqrt(((safe_sqrt(first) - safe_sqrt(second)) ** 2 / (first + second + 170)).var())
+
+
+def gmsd(image: ArrayLike, reference: ArrayLike, *, data_range: ArrayLike) -> Float[Array, " *stack"]:
+    """The gradient magnitude similarity deviation (Xue et al. 2014). 0 is perfect.
+
+    As published, the image is taken to be zero beyond its border.
+    """
+    check_range(data_range)
+    return _each_slice(_gmsd, 2, *as_pair(image, reference), data_range)

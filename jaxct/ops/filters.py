@@ -57,3 +57,18 @@ def blur(image: Float[Array, "h w"], sigma: float) -> Float[Array, "h w"]:
     """A Gaussian filter of fixed deviation."""
     taps = gaussian_taps(sigma, math.ceil(2.5 * sigma))
     return correlate(image, taps, taps)
+
+
+def box_mean(image: Float[Array, "h w"], radius: int) -> Float[Array, "h w"]:
+    """The mean in a square window, which is cut at the border."""
+    ones = np.ones(2 * radius + 1)
+    down, across = (
+        jnp.asarray(1 / np.convolve(np.ones(n), ones)[radius : radius + n], image.dtype) for n in image.shape
+    )
+    return correlate_valid(jnp.pad(image, radius), ones, ones) * down[:, None] * across[None]
+
+
+def box_moments(image: Float[Array, "h w"], radius: int) -> tuple[Float[Array, "h w"], Float[Array, "h w"]]:
+    """The local mean and variance. For float32's sake, the image should be near zero."""
+    mean = box_mean(image, radius)
+    return mean, jnp.maximum(box_mean(image**2, radius) - mean**2, 0)

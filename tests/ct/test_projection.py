@@ -23,6 +23,30 @@ def test_fbp_agrees_with_scikit_image(name):
     np.testing.assert_allclose(ct.fbp(sinogram, ANGLES, (65, 65), filter=name), expected, atol=0.01)
 
 
+def test_backproject_is_the_adjoint_and_the_gradient():
+    random = np.random.default_rng(0)
+    with jax.enable_x64():
+        image, sinogram, angles = (
+            random.normal(size=(21, 30)),
+            random.normal(size=(17, 28)),
+            random.uniform(0, 7, 17),
+        )
+        back = np.asarray(ct.backproject(sinogram, angles, image.shape, centre=11.3))
+
+        def inner(image):
+            return (ct.project(image, angles, detectors=28, centre=11.3) * sinogram).sum()
+
+        np.testing.assert_allclose(inner(image), (back * image).sum(), rtol=1e-10)
+        np.testing.assert_allclose(jax.grad(inner)(image), back, atol=1e-10)
+
+
+@pytest.mark.parametrize("angles", [np.linspace(0, 2 * np.pi, 241), np.pi * np.linspace(0, 1, 200) ** 1.5])
+def test_fbp_weighs_uneven_and_repeated_views(angles):
+    image = ct.body_phantom(64) / 1000 + 1
+    expected = ct.fbp(ct.project(image, ANGLES), ANGLES, image.shape)
+    assert np.std(ct.fbp(ct.project(image, angles), angles, image.shape) - expected) < 0.01
+
+
 def test_simulation_keeps_hu_and_a_quarter_dose_doubles_the_noise():
     phantom = ct.shepp_logan(128)
     clean, full, quarter = (

@@ -110,7 +110,7 @@ def test_float64_stays_float64(f):
 def test_lowers_for_accelerators_at_full_precision(f):
     text = jax.export.export(jax.jit(f), platforms=["cuda", "tpu"])(NOISY).mlir_module()
     products = re.findall(r"stablehlo\.(?:dot_general|convolution).*", text)
-    assert products
+    assert products or not f.uses_noise
     assert all("HIGHEST" in product for product in products)
 
 

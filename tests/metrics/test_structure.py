@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from scipy.ndimage import laplace
@@ -25,3 +26,10 @@ def test_beta_snr_and_deviation_match_numpy():
     np.testing.assert_allclose(metrics.snr(IMAGES, REFERENCES), snr, rtol=1e-5)
     roi = metrics.disc(IMAGES.shape, (40, 25), 6)
     np.testing.assert_allclose(metrics.roi_deviation(IMAGES, roi), IMAGES[:, roi].std(1), rtol=1e-5)
+
+
+def test_gmsd_matches_opencv():
+    images, reference = (np.float32(np.clip(x[..., :74] / 8 + 128, 0, 255)) for x in (IMAGES, REFERENCE))
+    for image in images:
+        expected = cv2.quality.QualityGMSD_compute(reference, image)[0][0]
+        assert float(metrics.gmsd(image, reference, data_range=255)) == pytest.approx(expected, rel=1e-3)

@@ -63,7 +63,7 @@ def new_headers(content: Content, derivation: Derivation, rescale: Rescale) -> I
             StudyInstanceUID=study,
             FrameOfReferenceUID=frame_of_reference,
             SeriesNumber=1,
-            SeriesDescription="denoised" if content.like else "jaxct",
+            SeriesDescription=content.action if content.like else "jaxct",
             InstanceNumber=number,
             ImagePositionPatient=_decimals(origin),
             ImageOrientationPatient=_decimals(geometry.orientation.flat),

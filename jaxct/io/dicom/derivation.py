@@ -21,9 +21,10 @@ STALE = (
     *("ConcatenationUID", "InConcatenationNumber", "InConcatenationTotalNumber"),
     *("ConcatenationFrameOffsetNumber", "SOPInstanceUIDOfConcatenationSource"),
 )
-SOURCE_IMAGE = ("121322", "Source image for image processing operation")
-SMOOTHING = ("113087", "Smoothing")
-PROCESSING_EQUIPMENT = ("109102", "Processing Equipment")
+SOURCE_IMAGE = ("121322", "Source image for image processing operation", "DCM")
+SMOOTHING = ("113087", "Smoothing", "DCM")
+SIMULATION = ("SIMULATED", "Simulated acquisition", "99JAXCT")  # 99 marks a private scheme
+PROCESSING_EQUIPMENT = ("109102", "Processing Equipment", "DCM")
 
 
 def new_uid() -> UID:
@@ -36,6 +37,7 @@ class Derivation:
 
     text: str
     part: int = 0
+    action: str = "denoised"
     series_uid: UID = field(default_factory=new_uid)
     time: datetime = field(default_factory=datetime.now)
 
@@ -50,8 +52,8 @@ def item(**values: Any) -> Dataset:
     return dataset
 
 
-def _code(code: tuple[str, str]) -> Dataset:
-    return item(CodeValue=code[0], CodingSchemeDesignator="DCM", CodeMeaning=code[1])
+def _code(code: tuple[str, str, str]) -> Dataset:
+    return item(CodeValue=code[0], CodingSchemeDesignator=code[2], CodeMeaning=code[1])
 
 
 def _replace(dataset: Dataset, **values: Any) -> None:
@@ -91,9 +93,13 @@ def derive(
         _record(dataset, derivation, _source_image(dataset))
     make_new_instance(dataset, derivation)
     # Counted in bytes, as some validators and archives do.
-    kept = str(dataset.get("SeriesDescription") or "").encode()[:55].decode(errors="ignore")
+    kept = (
+        str(dataset.get("SeriesDescription") or "")
+        .encode()[: 63 - len(derivation.action)]
+        .decode(errors="ignore")
+    )
     number = (series_number + 1000 * (derivation.part + 1)) % 2**31
-    _replace(dataset, SeriesDescription=f"{kept} denoised".strip(), SeriesNumber=number)
+    _replace(dataset, SeriesDescription=f"{kept} {derivation.action}".strip(), SeriesNumber=number)
     equipment = item(Manufacturer="jaxct", SoftwareVersions=VERSION)
     equipment.PurposeOfReferenceCodeSequence = [_code(PROCESSING_EQUIPMENT)]
     _append(dataset, "ContributingEquipmentSequence", equipment)
@@ -133,7 +139,9 @@ def _source_image(dataset: Dataset, **more: Any) -> Dataset:
 def _record(dataset: Dataset, derivation: Derivation, source: Dataset) -> None:
     history = filter(None, [dataset.get("DerivationDescription"), derivation.description])
     _replace(dataset, SourceImageSequence=[source], DerivationDescription="; ".join(history)[-1024:])
-    _append(dataset, "DerivationCodeSequence", _code(SMOOTHING))
+    _append(
+        dataset, "DerivationCodeSequence", _code(SMOOTHING if derivation.action == "denoised" else SIMULATION)
+    )
 
 
 def _derive_frames(dataset: Dataset, derivation: Derivation, frames: list[int]) -> None:

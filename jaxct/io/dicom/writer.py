@@ -46,7 +46,7 @@ def _write_new(path_of: Callable[[int], Path], content: Content) -> None:
 
 
 def _write_derived(path_of: Callable[[int], Path], content: Content, like: DicomStack) -> None:
-    derivation = Derivation(content.derivation, like.part)
+    derivation = Derivation(content.derivation, like.part, content.action)
     # The frames of an Enhanced file keep their order, though they arrive sorted by position.
     ranks: dict[Instance, dict[int, int]] = defaultdict(dict)
     for frame in sorted(like.frames, key=lambda frame: frame.number):

@@ -1,4 +1,4 @@
-"""`jaxct denoise`: which series go where, and what became of each."""
+"""`jaxct denoise` and `jaxct simulate`: which series go where, and what became of each."""
 
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,14 @@ from jaxct.io.stack import Stack
 from jaxct.io.survey import survey
 
 
-def denoise_path(
+def process_path(
     source: str,
     target: str,
     *,
     series: str | None = None,
     preview: str | None = None,
     overwrite: bool = False,
+    simulate: bool = False,
     **options: Any,
 ) -> None:
     """`preview` is a file name, or "" for the default one."""
@@ -36,9 +37,9 @@ def denoise_path(
         _check_subfolders(root, stacks, complete=not failures)
 
     from jaxct.cli.job import Job  # only now, so that a refusal does not wait for JAX
-    from jaxct.cli.recipe import Recipe
+    from jaxct.cli.recipe import Denoising, Recipe, Simulation
 
-    recipe = Recipe.from_options(**options)
+    recipe: Recipe = Simulation(**options) if simulate else Denoising.from_options(**options)
     if found.skipped:
         click.echo(found.skipped_summary(), err=True)
     for failure in failures:

@@ -1,0 +1,51 @@
+"""The guided filter: He, Sun and Tang, 2013."""
+
+from typing import Annotated
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from jaxct.methods.contract import Range, Scalar, method
+from jaxct.noise import NoiseModel
+from jaxct.ops.filters import box_mean, box_moments, correlate_valid
+
+
+def _enlarge(values: Array, step: int, shape: tuple[int, ...]) -> Array:
+    """Interpolate between samples that were taken at every `step`th pixel, from the first."""
+    if step == 1:
+        return values
+    tent = 1 - np.abs(np.arange(1 - step, step)) / step
+    sparse = lax.pad(
+        jnp.pad(values, (0, 1), "edge"), jnp.zeros((), values.dtype), [(step - 1, 0, step - 1)] * 2
+    )
+    return correlate_valid(jnp.pad(sparse, (0, step)), tent, tent)[: shape[0], : shape[1]]
+
+
+@method
+def guided(
+    image: Float[Array, "h w"],
+    noise: NoiseModel,
+    *,
+    epsilon: Annotated[Scalar, Range(1e-6, 1e6, power=2)] = 5.0,
+    radius: Annotated[int, Range(1, 64)] = 2,
+    subsample: Annotated[int, Range(1, 8, effort=True)] = 1,
+) -> Float[Array, "h w"]:
+    """The self-guided filter: each window keeps var / (var + `epsilon` σ²) of its departure from its mean.
+
+    Args:
+        image: One `(H, W)` slice.
+        noise: A NoiseModel, the deviation of white noise, or `None` to measure it.
+        epsilon: Higher is smoother.
+        radius: Of the window, which is cut at the border.
+        subsample: Find the coefficients on every so many pixels, which is faster.
+    """
+    unit = noise.level.mean()
+    scaled = (image - image.mean()) / unit
+    small, sigma = (x[::subsample, ::subsample] for x in (scaled, noise.sigma / unit))
+    reach = max(1, radius // subsample)
+    mean, variance = box_moments(small, reach)
+    smoothed = 1 / (1 + jnp.minimum(variance, 1e15) / (epsilon * sigma**2))
+    share, level = (_enlarge(box_mean(x, reach), subsample, image.shape) for x in (smoothed, smoothed * mean))
+    return image + unit * (level - share * scaled)

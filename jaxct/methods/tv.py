@@ -1,0 +1,132 @@
+"""Total variation, plain and directional: short compositions of one solver."""
+
+from typing import Annotated
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxct.methods.contract import Range, Scalar, method
+from jaxct.noise import NoiseModel
+from jaxct.ops.differences import (
+    MOST_BLUR,
+    Field,
+    Stretch,
+    gradient,
+    gradient_adjoint,
+    length,
+    level_lines,
+    limit,
+)
+from jaxct.optimize import Problem, Solution, primal_dual
+
+Weight = Annotated[Scalar, Range(0, 1000, power=1)]
+Alpha = Annotated[Scalar, Range(0.05, 100)]
+Blur = Annotated[Scalar, Range(0, MOST_BLUR)]
+Faint = Annotated[Scalar, Range(0, 100, power=1)]
+Iterations = Annotated[int, Range(1, 100_000, effort=True)]
+
+
+def solve_tv(image: Array, weight: Array, stretch: Stretch | None, iterations: int) -> Solution:
+    """Minimise ½|u - image|² + Σ weight |stretch ∇u|. The weight may vary by pixel."""
+    # In units of the weight and from the image as origin, float32 serves any scale and offset.
+    unit = weight.mean() + 1e-15
+    radius = weight / unit * (stretch.gain if stretch else 1)
+    data = (image - image[0, 0]) / unit
+
+    def forward(u: Array) -> Field:
+        return stretch.apply(gradient(u)) if stretch else gradient(u)
+
+    def adjoint(y: Field) -> Array:
+        return gradient_adjoint(stretch.apply(y) if stretch else y)
+
+    def gap(u: Array, y: Field) -> Array:
+        # As a sum of two non-negative parts, it does not cancel in float32.
+        slope = forward(u)
+        slack = radius * length(slope) - slope[0] * y[0] - slope[1] * y[1]
+        return unit**2 * ((u - data + adjoint(y)) ** 2 / 2 + slack).sum()
+
+    problem = Problem(
+        forward,
+        adjoint,
+        norm=8**0.5,
+        prox_primal=lambda u, tau: data + (u - data) / (1 + tau),
+        prox_dual=lambda y, _: limit((jnp.clip(y[0], -1e9, 1e9), jnp.clip(y[1], -1e9, 1e9)), radius),
+        convexity=0.5,
+        gap=gap,
+    )
+    solution = primal_dual(problem, data, iterations=iterations, step=1.0)
+    return solution._replace(x=image + unit * (solution.x - data))
+
+
+@method
+def tv(
+    image: Float[Array, "h w"], noise: NoiseModel, *, weight: Weight = 0.9, iterations: Iterations = 40
+) -> Float[Array, "h w"]:
+    """Total variation (Rudin, Osher and Fatemi 1992): minimise ½|u - image|² + Σ `weight` σ |∇u|.
+
+    Args:
+        image: One `(H, W)` slice.
+        noise: A NoiseModel, the deviation of white noise, or `None` to measure it.
+        weight: Higher is smoother.
+        iterations: More come closer to the minimum. A weight well above the noise needs more.
+
+    Example:
+        >>> noisy = 20 * np.random.default_rng(0).normal(size=(64, 64))
+        >>> bool(tv(noisy).std() < 5)
+        True
+    """
+    return solve_tv(image, weight * noise.sigma, None, iterations).x
+
+
+@method
+def dtv(
+    image: Float[Array, "h w"],
+    noise: NoiseModel,
+    *,
+    weight: Weight = 0.6,
+    alpha: Alpha = 2.0,
+    theta: Annotated[Scalar, Range(-2 * np.pi, 2 * np.pi)] = 0.0,
+    iterations: Iterations = 40,
+) -> Float[Array, "h w"]:
+    """Directional TV (Bayram and Kamasak 2012): the slope in one direction costs `alpha` times as much.
+
+    Args:
+        image: One `(H, W)` slice.
+        noise: A NoiseModel, the deviation of white noise, or `None` to measure it.
+        weight: Higher is smoother.
+        alpha: Higher smooths more along `theta`. 1 is plain TV.
+        theta: In radians, from along the rows (0) to down the columns (π/2).
+        iterations: More come closer to the minimum.
+    """
+    double = jnp.asarray(2 * theta, image.dtype)
+    return solve_tv(
+        image, weight * noise.sigma, Stretch.along((jnp.cos(double), jnp.sin(double)), alpha), iterations
+    ).x
+
+
+@method
+def eadtv(
+    image: Float[Array, "h w"],
+    noise: NoiseModel,
+    *,
+    weight: Weight = 0.6,
+    alpha: Alpha = 2.7,
+    blur: Blur = 2.0,
+    faint: Faint = 0.02,
+    iterations: Iterations = 40,
+) -> Float[Array, "h w"]:
+    """Edge-adaptive directional TV (Zhang and Wang 2013): the direction follows the image's level lines.
+
+    Args:
+        image: One `(H, W)` slice.
+        noise: A NoiseModel, the deviation of white noise, or `None` to measure it.
+        weight: Higher is smoother.
+        alpha: Higher smooths more along edges. 1 is plain TV.
+        blur: The Gaussian, in pixels, under which level lines are found. Higher follows larger shapes.
+        faint: At slopes under this, the direction fades into plain TV.
+        iterations: More come closer to the minimum.
+    """
+    unit = noise.level.mean()
+    direction = level_lines(image / unit, faint * noise.sigma / unit, blur)
+    return solve_tv(image, weight * noise.sigma, Stretch.along(direction, alpha), iterations).x

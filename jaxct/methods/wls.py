@@ -1,0 +1,51 @@
+"""Weighted least squares smoothing: Farbman, Fattal, Lischinski and Szeliski, 2008."""
+
+from typing import Annotated
+
+import jax.numpy as jnp
+from jax import lax
+from jax.scipy.sparse.linalg import cg
+from jaxtyping import Array, Float
+
+from jaxct.methods.contract import Range, Scalar, fixed_filter
+from jaxct.noise import NoiseModel
+from jaxct.ops.differences import gradient, gradient_adjoint
+
+
+@fixed_filter
+def wls(
+    image: Float[Array, "h w"],
+    noise: NoiseModel,
+    *,
+    weight: Annotated[Scalar, Range(0, 10)] = 0.03,
+    alpha: Annotated[Scalar, Range(0.2, 10)] = 1.2,
+    offset: Annotated[Scalar, Range(1e-4, 100)] = 1.0,
+) -> Float[Array, "h w"]:
+    """Solve (I + L) u = image, where neighbours are tied by `weight` / (|Δ log guide|^`alpha` + 10⁻⁴).
+
+    HU can be negative, so the guide is the image scaled to [0, 1], plus `offset`.
+
+    Args:
+        image: One `(H, W)` slice.
+        noise: Not used.
+        weight: Higher is smoother.
+        alpha: Higher keeps strong edges sharper, and smooths weak ones more.
+        offset: Lower smooths bright regions more than dark ones.
+    """
+    extent = jnp.ptp(image)
+    unit = jnp.where(extent > 0, extent, 1)
+    data = (image - image.min()) / unit
+    across, down = (
+        weight / ((step**2 + 1e-14) ** (alpha / 2) + 1e-4) for step in gradient(jnp.log(data + offset))
+    )
+
+    def laplacian(u: Array) -> Array:
+        slope = gradient(u)
+        return gradient_adjoint((across * slope[0], down * slope[1]))
+
+    diagonal = lax.stop_gradient(1 + across + down + jnp.roll(across, 1, 1) + jnp.roll(down, 1, 0))
+    tolerance = 10 * float(jnp.finfo(image.dtype).eps) ** 0.85
+    removed, _ = cg(
+        lambda u: u + laplacian(u), laplacian(data), tol=tolerance, maxiter=5000, M=lambda r: r / diagonal
+    )
+    return image - unit * removed

@@ -14,10 +14,10 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
 from jaxct.methods import DEFAULT_METHOD, look_up
-from jaxct.methods.contract import Parameter, Range, Scalar, defaults, parameters, split_parameters
+from jaxct.methods.contract import Parameter, Range, Scalar, check_fit, defaults, parameters, split_parameters
 from jaxct.noise import Noise, NoiseModel, as_noise_model, estimate_noise
 from jaxct.ops.arrays import as_array, as_float, as_key, check_real, is_concrete
-from jaxct.ops.batching import map_slices
+from jaxct.ops.batching import map_slices, training_slices
 from jaxct.ops.masks import check_mask, constant_background, fill
 
 DEFAULT_KEEP = 0.16
@@ -58,7 +58,7 @@ def _denoise_slice(image: Array, own: dict[str, Any], job: _Job) -> Array:
     clean = job.function(filled, noise, **job.traced, **dict(job.static))
     if jnp.shape(clean) != image.shape:
         raise ValueError(f"the method returned shape {jnp.shape(clean)} for an image of shape {image.shape}")
-    if not getattr(job.function, "uses_noise", True):
+    if not all(getattr(part, "uses_noise", True) for part in (job.function, *job.traced.values())):
         clean = filled + jnp.where(job.strength <= 1, job.strength, 1) * (clean - filled)
     result = clean + job.keep * (filled - clean)
     return jnp.where((job.strength > 0) & ~mask, result.astype(image.dtype), image)
@@ -68,11 +68,6 @@ def _denoise_slice(image: Array, own: dict[str, Any], job: _Job) -> Array:
 def _learn(learner: Callable[..., Any], images: Array, own: dict[str, Any], job: _Job) -> Any:
     filled, noise, _ = lax.map(lambda item: _prepare(item[0], item[1], job), (as_float(images), own))
     return learner(filled, noise, **defaults(job.function) | job.traced | dict(job.static))
-
-
-def training_slices(count: int) -> np.ndarray:
-    """The evenly spaced slices that a method learns from. Always eight, so that any count compiles once."""
-    return (2 * np.arange(8) + 1) * count // 16
 
 
 def _learned(images: Any, own: dict[str, Any], job: _Job) -> dict[str, Any]:
@@ -151,6 +146,8 @@ def _plan(
     if "key" in parameters(function):
         params["key"] = as_key(key)
     traced, static = split_parameters(function, params)
+
+    check_fit(traced, images)
 
     own: dict[str, Any] = {}
     if mask is not None:

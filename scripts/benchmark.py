@@ -6,8 +6,6 @@ The slice is a real quarter-dose one under JAXCT_DATA, or else a simulated one. 
 
 import bisect
 import os
-import statistics
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -17,18 +15,9 @@ import numpy as np
 from pairs import data_folder
 from skimage.restoration import denoise_nl_means, denoise_tv_chambolle
 from skimage.transform import iradon
+from timing import seconds
 
 import jaxct
-
-
-def seconds(run: Callable[[], Any]) -> tuple[float, float]:
-    """The first call, which compiles, and the median of those that follow."""
-    times: list[float] = []
-    while len(times) < 4 or (sum(times[1:]) < 2 and len(times) < 50):
-        start = time.perf_counter()
-        jax.block_until_ready(run())
-        times.append(time.perf_counter() - start)
-    return times[0], statistics.median(times[1:])
 
 
 def load_slice() -> np.ndarray:

@@ -31,6 +31,11 @@ class Pairs:
     def body(self) -> np.ndarray:
         return self.full > -500
 
+    def scans(self) -> list[np.ndarray]:
+        """The slices of each patient and kernel."""
+        labels = np.char.add(self.patient, self.soft_kernel.astype(str))
+        return [np.flatnonzero(labels == label) for label in np.unique(labels)]
+
     def true_sigma(self) -> dict[str, np.ndarray]:
         """The low-dose images are the full-dose ones plus noise of three times their variance."""
         added = np.sqrt(gaussian_filter((self.low - self.full) ** 2, (0, 12, 12)))

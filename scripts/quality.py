@@ -27,7 +27,9 @@ def main() -> None:
         f"`{name}` as published": {"method": name, **PUBLISHED[name]} for name in names if name in PUBLISHED
     }
     for title, options in runs.items():
-        output = jaxct.denoise(pairs.low, **options)
+        output = np.empty_like(pairs.low)
+        for scan in pairs.scans():  # a method that learns does so once a scan
+            output[scan] = jaxct.denoise(pairs.low[scan], **options)
         soft, lung, bone = gains = np.array([gain(output, pairs.low, pairs.full, w) for w in WINDOWS])
         figures = soft.mean(), soft[pairs.soft_kernel].mean(), lung.mean(), bone.mean(), gains.min()
         print(f"| {title} | " + " | ".join(f"{x:.2f}" for x in figures) + " |", flush=True)

@@ -81,3 +81,14 @@ def test_house(data, name, least):
     house = jaxct.read(data / "other/house.png").hu[0]
     noisy = house + np.random.default_rng(0).normal(0, 40, house.shape)
     assert jaxct.metrics.psnr(getattr(jaxct, name)(noisy, 40), house, data_range=255) >= least
+
+
+def test_cs_flann_improves_every_slice_and_beats_the_mean(pairs):
+    flann, mean = (
+        np.concatenate(
+            [gain(jaxct.denoise(pairs.low[s], name), pairs.low[s], pairs.full[s]) for s in pairs.scans()]
+        )
+        for name in ("cs_flann", "mean")
+    )
+    assert flann.min() > 0
+    assert flann.mean() > mean.mean()

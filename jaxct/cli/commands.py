@@ -58,6 +58,7 @@ def _source_to_destination(command: Callable[..., None]) -> Callable[..., None]:
     "--strength", type=click.FloatRange(min=0), default=1.0, help="Above 1 smooths more; 0, not at all."
 )
 @click.option("--keep", type=click.FloatRange(0, 1), help="The share of the removed noise to put back.")
+@click.option("--weights", metavar="FILE", help="Apply a FLANN from `jaxct train`.")
 @click.option("--seed", type=SEED, help="For methods that draw random numbers.")
 @_source_to_destination
 def denoise(**options: Any) -> None:
@@ -92,6 +93,31 @@ def simulate(**options: Any) -> None:
     from jaxct.cli.process import process_path
 
     process_path(simulate=True, **options)
+
+
+@main.command(context_settings={"show_default": True})
+@click.argument("source", metavar="SRC")
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The weights file.")
+@click.option("--reference", metavar="REF", help="The same slices with less noise.")
+@click.option("--trainer", type=click.Choice(["swarm", "lms", "adam"]), default="swarm")
+@click.option(
+    "--expansion",
+    type=click.Choice(["exponential", "trigonometric", "chebyshev", "legendre"]),
+    default="exponential",
+)
+@click.option(
+    "--mode", type=click.Choice(["hu", "unit"]), default="hu", help='"unit" is the paper\'s filter.'
+)
+@click.option("--peak", type=POSITIVE, default=1.0, help='The value of white, in "unit" mode.')
+@click.option("--iterations", type=click.IntRange(1, 100_000), default=150)
+@click.option("--series", metavar="LABEL", help="Which of several series in SRC.")
+@click.option("--seed", type=SEED, default=0)
+@click.option("--overwrite", is_flag=True, help="Replace an earlier weights file.")
+def train(**options: Any) -> None:
+    """Train a FLANN filter on the scan in SRC, alone or against a reference."""
+    from jaxct.cli.train import train_weights
+
+    train_weights(**options)
 
 
 @main.command()

@@ -7,12 +7,21 @@ from typing import Any, ClassVar, Protocol, Self
 import jax
 import numpy as np
 
-from jaxct import ct
+from jaxct import ct, flann
 from jaxct.errors import FileError
+from jaxct.flann.files import describe
 from jaxct.io.content import extent_of
-from jaxct.io.stack import Stack
+from jaxct.io.stack import Stack, digest
 from jaxct.methods import DEFAULT_METHOD, look_up
-from jaxct.pipeline import DEFAULT_KEEP, denoise, learn, training_slices
+from jaxct.methods.contract import parameters
+from jaxct.ops.batching import training_slices
+from jaxct.pipeline import DEFAULT_KEEP, denoise, learn
+
+
+def training_images(stack: Stack) -> np.ndarray:
+    """The slices that Python would learn from, given the whole series."""
+    chosen, repeats = np.unique(training_slices(len(stack)), return_inverse=True)
+    return np.stack([piece.values for piece in stack.slices(chosen.tolist())])[repeats]
 
 
 class Recipe(Protocol):
@@ -33,6 +42,7 @@ class Denoising:
     strength: float
     keep: float
     seed: int | None
+    params: dict[str, Any] = field(default_factory=dict)
     learned: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -42,26 +52,33 @@ class Denoising:
         strength: float = 1.0,
         keep: float | None = None,
         seed: int | None = None,
+        weights: str | None = None,
     ) -> Self:
-        method = DEFAULT_METHOD if method is None else method
-        look_up(method)  # refuses an unknown name before any slice is read
-        return cls(method, strength, DEFAULT_KEEP if keep is None else keep, seed)
+        params = {} if weights is None else {"weights": flann.load(weights)}
+        if method is None:
+            method = "cs_flann" if params else DEFAULT_METHOD
+        function = look_up(method).function  # refuses an unknown name before any slice is read
+        if params and "weights" not in parameters(function):
+            raise ValueError(f"{method} takes no weights; they are for cs_flann and lms_flann")
+        return cls(method, strength, DEFAULT_KEEP if keep is None else keep, seed, params)
 
     def __str__(self) -> str:
         seed = "" if self.seed is None else f", seed {self.seed}"
-        return f"denoised by {self.method}, strength {self.strength}, keep {self.keep}{seed}"
+        given = "".join(
+            f", {name} {digest(describe(value))[:12] if name == 'weights' else value}"
+            for name, value in self.params.items()
+        )
+        return f"denoised by {self.method}, strength {self.strength}, keep {self.keep}{seed}{given}"
 
     def _options(self) -> dict[str, Any]:
         key = None if self.seed is None else jax.random.key(self.seed)
-        return {"strength": self.strength, "keep": self.keep, "key": key, **self.learned}
+        return {"strength": self.strength, "keep": self.keep, "key": key, **self.params, **self.learned}
 
     def prepared_for(self, stack: Stack) -> Self:
         """A method that learns does so once, from the slices that `denoise` would choose."""
         if look_up(self.method).learns is None:
             return self
-        chosen, repeats = np.unique(training_slices(len(stack)), return_inverse=True)
-        images = np.stack([piece.values for piece in stack.slices(chosen.tolist())])[repeats]
-        return replace(self, learned=learn(images, self.method, **self._options()))
+        return replace(self, learned=learn(training_images(stack), self.method, **self._options()))
 
     def apply(self, images: np.ndarray, indices: Sequence[int]) -> np.ndarray:
         return np.asarray(denoise(images, self.method, **self._options()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from jax import Array
@@ -9,12 +10,14 @@ from jax import Array
 from jaxct.methods.aodtv import aodtv
 from jaxct.methods.at_pca import at_pca
 from jaxct.methods.dct_wiener import dct_wiener
+from jaxct.methods.flann import cs_flann, learn_weights, lms_flann
 from jaxct.methods.group_wiener import group_wiener
 from jaxct.methods.guided import guided
 from jaxct.methods.kernel_regression import kernel_regression
 from jaxct.methods.kernel_regression import regression_estimates as regression_estimates
 from jaxct.methods.ksvd import ksvd, learn_dictionary
 from jaxct.methods.l0 import l0
+from jaxct.methods.local import mean, wiener
 from jaxct.methods.nlm import nlm
 from jaxct.methods.truncated_tv import truncated_tv
 from jaxct.methods.tv import dtv, eadtv, tv
@@ -53,6 +56,10 @@ METHODS = {
         Entry(l0),
         Entry(wls),
         Entry(truncated_tv),
+        Entry(cs_flann, learns=("weights", partial(learn_weights, "swarm"))),
+        Entry(lms_flann, learns=("weights", partial(learn_weights, "lms"))),
+        Entry(mean),
+        Entry(wiener),
     ]
 }
 DEFAULT_METHOD = "group_wiener"

@@ -108,6 +108,13 @@ def split_parameters(function: Callable[..., Any], given: Mapping[str, Any]) -> 
     return traced, static
 
 
+def check_fit(values: Mapping[str, Any], images: Any) -> None:
+    """Let a trained parameter refuse images that it was not made for."""
+    for value in values.values():
+        if hasattr(value, "check_images"):
+            value.check_images(images)
+
+
 class Method(Protocol[P]):
     __name__: str
 
@@ -131,6 +138,7 @@ def method(body: Callable[Concatenate[Array, NoiseModel, P], Array], uses_noise:
     def checked(image: ArrayLike, noise: Noise = None, **given: Any) -> Array:
         traced, static = split_parameters(body, defaults(body) | given)
         image = as_image(image)
+        check_fit(traced, image)
         if noise is None:
             noise = estimate_noise(image) if uses_noise else 1.0
         model = as_noise_model(noise, image.shape)

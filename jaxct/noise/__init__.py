@@ -2,6 +2,15 @@
 
 from jaxct.noise.estimate import Noise, as_noise_model, estimate_noise, noise_level
 from jaxct.noise.model import NoiseModel
+from jaxct.noise.synthetic import add_noise
 from jaxct.noise.wavelet import wavelet_sigma
 
-__all__ = ["Noise", "NoiseModel", "as_noise_model", "estimate_noise", "noise_level", "wavelet_sigma"]
+__all__ = [
+    "Noise",
+    "NoiseModel",
+    "add_noise",
+    "as_noise_model",
+    "estimate_noise",
+    "noise_level",
+    "wavelet_sigma",
+]

@@ -128,3 +128,8 @@ def _map_on_device(
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def training_slices(count: int) -> np.ndarray:
+    """The evenly spaced slices that a method learns from. Always eight, so that any count compiles once."""
+    return (2 * np.arange(8) + 1) * count // 16

@@ -2,6 +2,8 @@
 
 import inspect
 import re
+from functools import partial, wraps
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -28,7 +30,10 @@ def f(request):
     clause = request.node.originalname.removeprefix("test_")
     if clause in entry.exceptions:
         pytest.skip(f"{request.param}: {entry.exceptions[clause]}")
-    return entry.function
+    if "weights" not in parameters(entry.function) or clause == "is_exported_and_documented":
+        return entry.function
+    weights = jaxct.flann.load(Path(__file__).parents[1] / "flann/weights-version-1.json")
+    return wraps(entry.function)(partial(entry.function, weights=weights))
 
 
 def test_exceptions_name_real_clauses():

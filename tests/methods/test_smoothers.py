@@ -1,9 +1,9 @@
-"""The AODTV paper's comparison methods, each against an independent computation."""
+"""The papers' comparison methods, each against an independent computation."""
 
 import cv2
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import ndimage, signal, sparse
 from scipy.sparse.linalg import spsolve
 
 import jaxct
@@ -60,3 +60,13 @@ def test_truncated_tv_keeps_the_contrast_that_tv_loses():
 
     truncated, plain = (f(NOISY, 0.03, weight=3.0, iterations=100) for f in (jaxct.truncated_tv, jaxct.tv))
     assert abs(contrast(truncated) - contrast(NOISY)) < 0.2 * abs(contrast(plain) - contrast(NOISY))
+
+
+@pytest.mark.parametrize("size", [3, 7])
+def test_mean_and_wiener_match_scipy(size):
+    inside = np.s_[3:-3, 3:-3]
+    np.testing.assert_allclose(
+        jaxct.mean(NOISY, size=size)[inside], ndimage.uniform_filter(NOISY, size)[inside], atol=1e-6
+    )
+    expected = signal.wiener(NOISY, size, 0.03**2)
+    np.testing.assert_allclose(jaxct.wiener(NOISY, 0.03, size=size)[inside], expected[inside], atol=1e-5)

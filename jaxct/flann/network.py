@@ -1,0 +1,104 @@
+"""One logistic unit on a fixed expansion of each 3×3 window."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxct.ops.arrays import is_concrete
+
+Mode = Literal["hu", "unit"]
+Expansion = Literal["exponential", "trigonometric", "chebyshev", "legendre"]
+
+# Stored weights depend on everything in this file, so a change needs a new format version.
+EXPANSIONS: dict[str, Callable[[Array], list[Array]]] = {
+    "exponential": lambda x: [x, jnp.exp(x), jnp.exp(-x), jnp.exp(2 * x), jnp.exp(-2 * x)],
+    "trigonometric": lambda x: [x, *(f(n * np.pi * x) for n in (1, 2) for f in (jnp.sin, jnp.cos))],
+    "chebyshev": lambda x: [jnp.ones_like(x), x, 2 * x**2 - 1, 4 * x**3 - 3 * x, 8 * x**4 - 8 * x**2 + 1],
+    "legendre": lambda x: [
+        jnp.ones_like(x),
+        x,
+        (3 * x**2 - 1) / 2,
+        (5 * x**3 - 3 * x) / 2,
+        (35 * x**4 - 30 * x**2 + 3) / 8,
+    ],
+}
+SHAPE = (9, 5)
+BOUND = 3.0  # on the correction in "hu" mode, in deviations of the noise
+_SQUASH = 4.0
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, repr=False)
+class Weights:
+    """A trained filter. A pytree.
+
+    Attributes:
+        values: `(9, 5)`: for each pixel of the window, row by row, the weight of each term.
+        mode: "unit" is the paper's filter, for images from 0 to `peak`. "hu" predicts a bounded correction
+            from differences in units of the noise, and suits images in any unit.
+        expansion: The five terms that each pixel becomes.
+        peak: The value of white, in "unit" mode.
+        history: The training error over the iterations. It is not saved.
+    """
+
+    values: Array
+    mode: Mode = field(metadata={"static": True})
+    expansion: Expansion = field(metadata={"static": True})
+    peak: float = field(default=1.0, metadata={"static": True})
+    history: Array | None = None
+
+    def __repr__(self) -> str:
+        return f"Weights(mode={self.mode!r}, expansion={self.expansion!r})"
+
+    @property
+    def uses_noise(self) -> bool:
+        return self.mode == "hu"
+
+    def check_images(self, images: Any) -> None:
+        check_scale(images, self.mode, self.peak)
+
+
+def check_scale(images: Any, mode: Mode, peak: float) -> None:
+    """The paper's filter would turn any other range into white and black, without a sign."""
+    if mode == "unit" and is_concrete(images):
+        low, high = np.asarray(images).min(), np.asarray(images).max()
+        if low < -peak or high > 2 * peak:
+            raise ValueError(
+                f'"unit" mode is for images from 0 to {peak:g}, but this one spans {low:g} to {high:g}'
+            )
+
+
+def windows(image: Float[Array, "h w"]) -> list[Array]:
+    """The nine pixels around each pixel, row by row, with a mirrored border."""
+    padded = jnp.pad(image, 1, "symmetric")
+    return [padded[i : i + image.shape[0], j : j + image.shape[1]] for i, j in np.ndindex(3, 3)]
+
+
+def expand(
+    pixel: Array, centre: Array, sigma: Array, mode: Mode, expansion: Expansion, peak: float
+) -> list[Array]:
+    """The five terms of one pixel of a window."""
+    terms = EXPANSIONS[expansion]
+    if mode == "unit":
+        return terms(pixel / peak)
+    # Squashed, or a bone edge overflows. Only the odd part, so that noise does not shift the mean.
+    step = jnp.tanh((pixel - centre) / (_SQUASH * sigma))
+    return [(plus - minus) / 2 for plus, minus in zip(terms(step), terms(-step), strict=True)]
+
+
+def apply(weights: Weights, image: Float[Array, "h w"], sigma: Float[Array, "h w"]) -> Float[Array, "h w"]:
+    def add(total: Array, item: tuple[Array, Array]) -> tuple[Array, None]:
+        pixel, values = item
+        terms = expand(pixel, image, sigma, weights.mode, weights.expansion, weights.peak)
+        return sum((value * term for value, term in zip(values, terms, strict=True)), total), None
+
+    items = jnp.stack(windows(image)), jnp.asarray(weights.values, image.dtype)
+    total, _ = jax.lax.scan(add, jnp.zeros_like(image), items)
+    if weights.mode == "unit":
+        return weights.peak * jax.nn.sigmoid(total)
+    return image + sigma * BOUND * jnp.tanh(total / 2)  # tanh(z / 2) is 2 logistic(z) - 1

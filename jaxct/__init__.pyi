@@ -4,6 +4,8 @@ from . import methods as methods
 from . import metrics as metrics
 from . import noise as noise
 from . import optimize as optimize
+from . import report as report
+from . import tuning as tuning
 from .io import Series as Series
 from .io import read as read
 from .io import read_all as read_all
@@ -30,3 +32,5 @@ from .methods import wls as wls
 from .noise import NoiseModel as NoiseModel
 from .noise import estimate_noise as estimate_noise
 from .pipeline import denoise as denoise
+from .tuning import sweep as sweep
+from .tuning import tune as tune

@@ -2,12 +2,20 @@
 
 import json
 import os
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from jaxct.errors import FileError
 
 _MOST_BYTES = 2**20
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for name, count in Counter(name for name, _ in pairs).most_common(1):
+        if count > 1:
+            raise ValueError(f"{name!r} is given twice")
+    return dict(pairs)
 
 
 def read_document(path: str | os.PathLike[str], format: str, version: int) -> dict[str, Any]:
@@ -20,7 +28,7 @@ def read_document(path: str | os.PathLike[str], format: str, version: int) -> di
     if len(data) > _MOST_BYTES:
         raise FileError(f"{path} is over 1 MiB, so it is not a file of {format}")
     try:
-        fields = json.loads(data)  # from bytes, it takes UTF-8 and UTF-16, with or without a mark
+        fields = json.loads(data, object_pairs_hook=_unique)  # from bytes, it takes UTF-8 and UTF-16
     except (ValueError, RecursionError) as error:
         raise FileError(f"{path} is damaged, or is not a file of {format}: {error}") from None
     if not isinstance(fields, dict) or fields.get("format") != format:

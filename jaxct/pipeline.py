@@ -26,6 +26,10 @@ _STRENGTH = Parameter("strength", 1.0, Scalar, Range(0, 100))
 _KEEP = Parameter("keep", DEFAULT_KEEP, Scalar, Range(0, 1))
 
 
+def check_keep(keep: Scalar | None) -> Scalar:
+    return _KEEP.check(DEFAULT_KEEP if keep is None else keep)
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class _Job:
@@ -162,8 +166,15 @@ def _plan(
             raise ValueError(f"noise models stacked as {noise.level.shape[:-2]} do not fit {images.shape}")
         own["noise"], noise = noise, None
 
-    keep = _KEEP.check(DEFAULT_KEEP if keep is None else keep)
-    job = _Job(_STRENGTH.check(strength), keep, noise, mask, traced, function, tuple(sorted(static.items())))
+    job = _Job(
+        _STRENGTH.check(strength),
+        check_keep(keep),
+        noise,
+        mask,
+        traced,
+        function,
+        tuple(sorted(static.items())),
+    )
     return images, own, job
 
 

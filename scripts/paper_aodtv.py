@@ -5,15 +5,13 @@ same photons in every view. Images are scaled to 0 to 255, and every method gets
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from figures import output_folder, save_pictures, save_table
 from jax import Array
 from pairs import data_folder
@@ -21,12 +19,17 @@ from scipy.ndimage import zoom
 
 import jaxct
 from jaxct import ct, metrics
-from jaxct.methods.contract import Scalar, parameters
 
 PHOTONS = 1e6
-STEPS = 60
+STEPS = 40
 PAPERS_RULE = {"blur": 0.0, "smoothing": 0.0, "faint": 0.0}
-UNTUNED = ("kx", "ky", "kxx", "kxy", "kyy")
+SWEEPS = {
+    "alpha2": np.linspace(1, 40, 14),
+    "ksize2": [1, 3, 5, 7],
+    "weight": np.linspace(0, 20, 11),
+    "weight2": np.linspace(0, 0.4, 11),
+    "blend": np.linspace(0, 1, 11),
+}
 PAPERS_VALUES = {
     "medical-90": {"ksize": 3, "blend": 0.1, "weight": 1, "weight2": 2, "alpha": 4, "alpha2": 1},
     "medical-45": {"ksize": 9, "blend": 0.9, "weight": 0.001, "weight2": 1, "alpha": 5, "alpha2": 1},
@@ -36,29 +39,17 @@ PAPERS_VALUES = {
 METHODS = ("guided", "l0", "wls", "truncated_tv", "tv", "eadtv", "aodtv")
 
 
-def tuned(method: Callable[..., Array], image: Array, noise: Any, truth: Array, **fixed: Any) -> Array:
-    """Adam on the parameters' logarithms. Where a hard threshold hides the gradient, wide differences do."""
-    free = [p for p in parameters(method).values() if p.kind is Scalar and p.name not in (*fixed, *UNTUNED)]
-    low, high = np.log([(max(p.range.low, 1e-4), p.range.high) for p in free if p.range]).T
+def tuned(method: str, image: Array, noise: Any, truth: Array, **fixed: Any) -> Array:
+    best = jaxct.tune(method, image, reference=truth, noise=noise, keep=0, steps=STEPS, **fixed)
+    return jaxct.denoise(image, method, noise=noise, keep=0, **best.params)
 
-    def run(logs: Array) -> Array:
-        return method(image, noise, **fixed, **{p.name: jnp.exp(x) for p, x in zip(free, logs, strict=True)})
 
-    loss = jax.jit(jax.value_and_grad(lambda logs: jnp.log(metrics.mse(run(logs), truth))))
-    logs, optimiser = (
-        jnp.log(jnp.array([p.default for p in free])),
-        optax.adam(optax.cosine_decay_schedule(0.25, STEPS)),
-    )
-    state, best = optimiser.init(logs), (np.inf, logs)
-    for _ in range(STEPS):
-        value, slopes = loss(logs)
-        best = min(best, (float(value), logs), key=lambda entry: entry[0])
-        for i in (i for i, p in enumerate(free) if p.range and not p.range.smooth):
-            above, below = (loss(jnp.clip(logs.at[i].add(step), low, high))[0] for step in (0.2, -0.2))
-            slopes = slopes.at[i].set((above - below) / 0.4)
-        updates, state = optimiser.update(slopes, state)
-        logs = jnp.clip(logs + updates, low, high)
-    return jax.jit(run)(best[1])
+def sensitivity(folder: Path, image: Array, truth: Array, values: dict[str, Any]) -> None:
+    """The paper's study: one parameter at a time, about its own values."""
+    for name, points in SWEEPS.items():
+        others = {k: v for k, v in (PAPERS_RULE | values).items() if k != name}
+        result = jaxct.sweep("aodtv", image, {name: points}, reference=truth, noise=1.0, keep=0, **others)
+        jaxct.report.plot_sweep(result).savefig(folder / f"sensitivity-{name}.png")
 
 
 def objects() -> Iterator[tuple[str, np.ndarray, float, tuple[int, ...]]]:
@@ -81,11 +72,13 @@ def experiment(folder: Path, name: str, hu: np.ndarray, pixel_size: float, views
     noise = jaxct.estimate_noise(image)
     results = {"FBP": image}
     for method in METHODS:
-        results[method] = tuned(getattr(jaxct, method), image, noise, truth)
-    results["aodtv as published, tuned"] = tuned(jaxct.aodtv, image, noise.level.mean(), truth, **PAPERS_RULE)
+        results[method] = tuned(method, image, noise, truth)
+    results["aodtv as published, tuned"] = tuned("aodtv", image, noise.level.mean(), truth, **PAPERS_RULE)
     if name in PAPERS_VALUES:
         values = PAPERS_RULE | PAPERS_VALUES[name]
         results["aodtv, the paper's values"] = jaxct.aodtv(image, 1.0, iterations=300, **values)
+    if name == "bone-60":
+        sensitivity(folder, image, truth, PAPERS_VALUES[name])
     results["reconstruct"] = grey * ct.reconstruct(*scan)
     results["reconstruct, directional"] = grey * ct.reconstruct(*scan, directional=True)
     measures = [partial(f, data_range=255) for f in (metrics.psnr, metrics.mssim, metrics.gmsd)] + [

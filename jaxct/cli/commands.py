@@ -1,5 +1,6 @@
 """The commands and their options."""
 
+import functools
 import logging
 import warnings
 from collections.abc import Callable
@@ -33,31 +34,46 @@ SEED = click.IntRange(0, 2**32 - 1)
 POSITIVE = click.FloatRange(min=0, min_open=True)
 
 
-def _source_to_destination(command: Callable[..., None]) -> Callable[..., None]:
-    """The arguments of every command that makes one scan of another."""
-    for declare in (
-        click.option("--overwrite", is_flag=True, help="Replace output that was made with other parameters."),
-        click.option(
-            "--preview",
-            is_flag=False,
-            flag_value="",
-            metavar="[PNG]",
-            help="Save a picture of input, output and their difference, by default as DST.preview.png.",
-        ),
-        click.option("--series", metavar="LABEL", help="Only this series, as `jaxct info` labels it."),
-        click.argument("target", metavar="DST"),
-        click.argument("source", metavar="SRC"),
-    ):
-        command = declare(command)
-    return command
+def _shared(*declarations: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda command: functools.reduce(lambda f, declare: declare(f), reversed(declarations), command)
+
+
+_METHOD = click.option("--method", metavar="NAME", help="The denoiser, if not the default one.")
+_KEEP = click.option(
+    "--keep", type=click.FloatRange(0, 1), help="The share of the removed noise to put back."
+)
+_SERIES = click.option("--series", metavar="LABEL", help="Only this series, as `jaxct info` labels it.")
+_source_to_destination = _shared(
+    click.argument("source", metavar="SRC"),
+    click.argument("target", metavar="DST"),
+    _SERIES,
+    click.option(
+        "--preview",
+        is_flag=False,
+        flag_value="",
+        metavar="[PNG]",
+        help="Save a picture of input, output and their difference, by default as DST.preview.png.",
+    ),
+    click.option("--overwrite", is_flag=True, help="Replace output that was made with other parameters."),
+)
+_source_to_file = _shared(
+    click.argument("source", metavar="SRC"),
+    click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The file to write."),
+    click.option("--reference", metavar="REF", help="The same slices with less noise."),
+    _SERIES,
+    click.option("--seed", type=SEED, default=0),
+    click.option("--overwrite", is_flag=True, help="Replace an earlier file of the same kind."),
+)
 
 
 @main.command()
-@click.option("--method", metavar="NAME", help="The denoiser, if not the default one.")
+@_METHOD
 @click.option(
     "--strength", type=click.FloatRange(min=0), default=1.0, help="Above 1 smooths more; 0, not at all."
 )
-@click.option("--keep", type=click.FloatRange(0, 1), help="The share of the removed noise to put back.")
+@_KEEP
+@click.option("--params", metavar="FILE", help="Apply parameters from `jaxct tune`.")
+@click.option("--tune", is_flag=True, help="First tune the method on each series.")
 @click.option("--weights", metavar="FILE", help="Apply a FLANN from `jaxct train`.")
 @click.option("--seed", type=SEED, help="For methods that draw random numbers.")
 @_source_to_destination
@@ -96,9 +112,7 @@ def simulate(**options: Any) -> None:
 
 
 @main.command(context_settings={"show_default": True})
-@click.argument("source", metavar="SRC")
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The weights file.")
-@click.option("--reference", metavar="REF", help="The same slices with less noise.")
+@_source_to_file
 @click.option("--trainer", type=click.Choice(["swarm", "lms", "adam"]), default="swarm")
 @click.option(
     "--expansion",
@@ -110,14 +124,23 @@ def simulate(**options: Any) -> None:
 )
 @click.option("--peak", type=POSITIVE, default=1.0, help='The value of white, in "unit" mode.')
 @click.option("--iterations", type=click.IntRange(1, 100_000), default=150)
-@click.option("--series", metavar="LABEL", help="Which of several series in SRC.")
-@click.option("--seed", type=SEED, default=0)
-@click.option("--overwrite", is_flag=True, help="Replace an earlier weights file.")
 def train(**options: Any) -> None:
     """Train a FLANN filter on the scan in SRC, alone or against a reference."""
-    from jaxct.cli.train import train_weights
+    from jaxct.cli.fitting import train_weights
 
     train_weights(**options)
+
+
+@main.command()
+@_source_to_file
+@_METHOD
+@_KEEP
+@click.option("--window", type=(float, float), metavar="LOW HIGH", help="Limit the loss to these values.")
+def tune(**options: Any) -> None:
+    """Find a method's parameters for the scan in SRC, alone or against a reference."""
+    from jaxct.cli.fitting import tune_parameters
+
+    tune_parameters(**options)
 
 
 @main.command()

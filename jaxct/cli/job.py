@@ -3,6 +3,7 @@
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,6 @@ from jaxct.io.content import Content, extent_of
 from jaxct.io.dicom.derivation import VERSION
 from jaxct.io.stack import Slice, Stack, digest
 from jaxct.io.survey import survey
-from jaxct.noise import noise_level
 
 
 @dataclass
@@ -27,6 +27,10 @@ class Job:
     preview: Path | None
     overwrite: bool
     samples: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)  # before and after
+
+    @cached_property
+    def _prepared(self) -> Recipe:
+        return self.recipe.prepared_for(self.stack)
 
     def run(self) -> str:
         """Returns the outcome in words."""
@@ -76,7 +80,7 @@ class Job:
                 like=stack,
                 geometry=stack.geometry,
                 extent=lambda: extent_of(stack.slices()),
-                derivation=str(self.recipe),
+                derivation=str(self._prepared),
                 stamp=str(stamp),
                 action=self.recipe.action,
             )
@@ -84,14 +88,14 @@ class Job:
 
     def _slices(self, indices: Sequence[int]) -> Generator[Slice, None, None]:
         sampled = {len(self.stack) * sixths // 6 for sixths in (1, 3, 5)}
-        with closing(processed(self.stack, self.recipe, indices)) as pairs:
+        with closing(processed(self.stack, self._prepared, indices)) as pairs:
             for index, (piece, values) in zip(indices, pairs, strict=True):
                 if index in sampled:
                     self.samples[index] = piece.values, values.copy()
                 yield piece._replace(values=values)
 
     def _noise(self) -> str:
-        before, after = np.mean([[noise_level(image) for image in pair] for pair in self.samples.values()], 0)
+        before, after = np.mean([self.recipe.noise(*pair) for pair in self.samples.values()], 0)
         unit = " HU" if self.stack.format == "DICOM" else ""
         count = len(self.stack)
         return f"{count} slice{'s' * (count > 1)}, noise {before:.3g}{unit} before, {after:.3g}{unit} after"

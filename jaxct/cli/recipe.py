@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol, Self
 import jax
 import numpy as np
 
+import jaxct
 from jaxct import ct, flann
 from jaxct.errors import FileError
 from jaxct.flann.files import describe
@@ -14,6 +15,7 @@ from jaxct.io.content import extent_of
 from jaxct.io.stack import Stack, digest
 from jaxct.methods import DEFAULT_METHOD, look_up
 from jaxct.methods.contract import parameters
+from jaxct.noise.summary import noise_level, remaining_noise
 from jaxct.ops.batching import training_slices
 from jaxct.pipeline import DEFAULT_KEEP, denoise, learn
 
@@ -33,6 +35,8 @@ class Recipe(Protocol):
 
     def apply(self, images: np.ndarray, indices: Sequence[int]) -> np.ndarray: ...
 
+    def noise(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]: ...
+
 
 @dataclass(frozen=True)
 class Denoising:
@@ -43,6 +47,7 @@ class Denoising:
     keep: float
     seed: int | None
     params: dict[str, Any] = field(default_factory=dict)
+    tune: bool = False
     learned: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -53,14 +58,23 @@ class Denoising:
         keep: float | None = None,
         seed: int | None = None,
         weights: str | None = None,
+        params: str | None = None,
+        tune: bool = False,
     ) -> Self:
-        params = {} if weights is None else {"weights": flann.load(weights)}
+        given: dict[str, Any] = {}
+        if params is not None:
+            if tune:
+                raise ValueError("--params and --tune both set the parameters; choose one")
+            tuned = jaxct.tuning.load(params, method=method)
+            method, given, keep = tuned.method, tuned.params, tuned.keep if keep is None else keep
+        if weights is not None:
+            given["weights"] = flann.load(weights)
         if method is None:
-            method = "cs_flann" if params else DEFAULT_METHOD
+            method = DEFAULT_METHOD if weights is None else "cs_flann"
         function = look_up(method).function  # refuses an unknown name before any slice is read
-        if params and "weights" not in parameters(function):
+        if weights is not None and "weights" not in parameters(function):
             raise ValueError(f"{method} takes no weights; they are for cs_flann and lms_flann")
-        return cls(method, strength, DEFAULT_KEEP if keep is None else keep, seed, params)
+        return cls(method, strength, DEFAULT_KEEP if keep is None else keep, seed, given, tune)
 
     def __str__(self) -> str:
         seed = "" if self.seed is None else f", seed {self.seed}"
@@ -68,20 +82,30 @@ class Denoising:
             f", {name} {digest(describe(value))[:12] if name == 'weights' else value}"
             for name, value in self.params.items()
         )
-        return f"denoised by {self.method}, strength {self.strength}, keep {self.keep}{seed}{given}"
+        dials = f"strength {self.strength}, keep {self.keep}{seed}{', tuned' * self.tune}"
+        return f"denoised by {self.method}, {dials}{given}"
 
     def _options(self) -> dict[str, Any]:
         key = None if self.seed is None else jax.random.key(self.seed)
         return {"strength": self.strength, "keep": self.keep, "key": key, **self.params, **self.learned}
 
     def prepared_for(self, stack: Stack) -> Self:
-        """A method that learns does so once, from the slices that `denoise` would choose."""
+        """Tuning and learning happen once, on the slices that `denoise` would choose."""
+        if self.tune:
+            tuned = jaxct.tune(
+                self.method, training_images(stack), keep=self.keep, key=self._options()["key"], **self.params
+            )
+            self = replace(self, params=tuned.params)
         if look_up(self.method).learns is None:
             return self
         return replace(self, learned=learn(training_images(stack), self.method, **self._options()))
 
     def apply(self, images: np.ndarray, indices: Sequence[int]) -> np.ndarray:
         return np.asarray(denoise(images, self.method, **self._options()))
+
+    def noise(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
+        level = noise_level(before)
+        return level, level * remaining_noise(before, after)
 
 
 @dataclass(frozen=True)
@@ -117,3 +141,6 @@ class Simulation:
             for hu, index in zip(slope * images + intercept, indices, strict=True)
         ]
         return (np.array(results) - intercept) / slope
+
+    def noise(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
+        return noise_level(before), noise_level(after)

@@ -31,7 +31,6 @@ def processed(
 ) -> Generator[tuple[Slice, np.ndarray], None, None]:
     """Each slice at `indices`, with its new values."""
     size = min(CHUNK_SLICES, max(1, CHUNK_PIXELS // math.prod(stack.shape[-2:])))
-    recipe = recipe.prepared_for(stack)
 
     def read() -> Generator[list[Slice], None, None]:
         with closing(stack.slices(indices)) as slices:

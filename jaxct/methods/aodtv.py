@@ -5,7 +5,7 @@ from typing import Annotated
 from jaxtyping import Array, Float
 
 from jaxct.methods.contract import Range, Scalar, method
-from jaxct.methods.kernel_regression import Bandwidth, KernelSize, regress
+from jaxct.methods.kernel_regression import Bandwidth, regress
 from jaxct.methods.tv import Alpha, Blur, Faint, Iterations, Weight, solve_tv
 from jaxct.noise import NoiseModel
 from jaxct.ops.differences import Stretch, level_lines
@@ -32,7 +32,7 @@ def aodtv(
     kxx: Coefficient = 0.0,
     kxy: Coefficient = 0.0,
     kyy: Coefficient = 0.0,
-    ksize: KernelSize = 5,
+    ksize: Annotated[int, Range(3, 31, step=2, tuned=False)] = 5,
     ksize2: Annotated[int, Range(1, 31, step=2)] = 1,
     iterations: Iterations = 30,
 ) -> Float[Array, "h w"]:

@@ -101,7 +101,7 @@ def at_pca(
     size: Annotated[int, Range(2, 9)] = 3,
     search: Annotated[int, Range(4, 31)] = 11,
     count: Annotated[int, Range(2, 128)] = 32,
-    stride: Annotated[int, Range(1, 3, effort=True)] = 2,
+    stride: Annotated[int, Range(1, 3, tuned=False)] = 2,
     scale: Scale = "sigma",
     wavelet: bool = False,
     centred: bool = True,

@@ -27,7 +27,7 @@ class Range:
         power: The power of sigma that the parameter is a multiple of.
         step: Between the allowed values of a whole number.
         smooth: False where the result changes in jumps, so that the gradient says nothing.
-        effort: True where it trades time for accuracy, and is not there to be tuned.
+        tuned: False where `tune` leaves it alone, as it trades time for accuracy or guards what no loss sees.
     """
 
     low: float
@@ -35,7 +35,7 @@ class Range:
     power: int = 0
     step: int = 1
     smooth: bool = True
-    effort: bool = False
+    tuned: bool = True
 
 
 @dataclass(frozen=True)
@@ -64,11 +64,12 @@ class Parameter:
             raise ValueError(f"{self.name} must be one of {', '.join(map(str, self.choices))}, not {value!r}")
         if self.range is None:
             return value
-        if np.ndim(value) != 0 or isinstance(value, str) or value is None:
+        if np.ndim(value) != 0 or isinstance(value, str | bool | dict | None):
             raise ValueError(f"{self.name} must be a single number, not {value!r}")
         if not is_concrete(value):
             return value
-        if not np.float32(self.range.low) <= np.float32(value) <= np.float32(self.range.high):
+        slack = 1e-6 * np.abs([self.range.low, self.range.high])  # float32 rounds the ends
+        if not self.range.low - slack[0] <= value <= self.range.high + slack[1]:
             raise ValueError(
                 f"{self.name} must be from {self.range.low:g} to {self.range.high:g}, not {value}"
             )

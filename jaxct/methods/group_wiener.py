@@ -204,9 +204,9 @@ def group_wiener(
     noise: NoiseModel,
     *,
     shrink: Annotated[Scalar, Range(0.05, 20, power=2)] = 1.0,
-    detail: Annotated[Scalar, Range(0, 1)] = 1.0,
-    radius: Annotated[int, Range(2, 20)] = _RADIUS,
-    stride: Annotated[int, Range(2, 8, effort=True)] = _STRIDE,
+    detail: Annotated[Scalar, Range(0, 1, tuned=False)] = 1.0,
+    radius: Annotated[int, Range(2, 20, tuned=False)] = _RADIUS,
+    stride: Annotated[int, Range(2, 8, tuned=False)] = _STRIDE,
 ) -> Float[Array, "h w"]:
     """The default method: a Wiener filter on groups of 16 similar 8×8 patches.
 

@@ -30,7 +30,7 @@ def guided(
     *,
     epsilon: Annotated[Scalar, Range(1e-6, 1e6, power=2)] = 5.0,
     radius: Annotated[int, Range(1, 64)] = 2,
-    subsample: Annotated[int, Range(1, 8, effort=True)] = 1,
+    subsample: Annotated[int, Range(1, 8, tuned=False)] = 1,
 ) -> Float[Array, "h w"]:
     """The self-guided filter: each window keeps var / (var + `epsilon` σ²) of its departure from its mean.
 

@@ -126,8 +126,8 @@ def ksvd(
     noise: NoiseModel,
     *,
     error: Annotated[Scalar, Range(0.3, 4, power=1, smooth=False)] = 1.15,
-    rounds: Annotated[int, Range(0, 50, effort=True)] = 10,
-    stride: Annotated[int, Range(1, 8, effort=True)] = 2,
+    rounds: Annotated[int, Range(0, 50, tuned=False)] = 10,
+    stride: Annotated[int, Range(1, 8, tuned=False)] = 2,
     dictionary: Array | None = None,
     key: Array | None = None,
 ) -> Float[Array, "h w"]:

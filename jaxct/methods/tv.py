@@ -24,7 +24,7 @@ Weight = Annotated[Scalar, Range(0, 1000, power=1)]
 Alpha = Annotated[Scalar, Range(0.05, 100)]
 Blur = Annotated[Scalar, Range(0, MOST_BLUR)]
 Faint = Annotated[Scalar, Range(0, 100, power=1)]
-Iterations = Annotated[int, Range(1, 100_000, effort=True)]
+Iterations = Annotated[int, Range(1, 100_000, tuned=False)]
 
 
 def solve_tv(image: Array, weight: Array, stretch: Stretch | None, iterations: int) -> Solution:

@@ -1,7 +1,8 @@
 """The model of CT noise, and its measurement from a single slice."""
 
-from jaxct.noise.estimate import Noise, as_noise_model, estimate_noise, noise_level
+from jaxct.noise.estimate import Noise, as_noise_model, estimate_noise
 from jaxct.noise.model import NoiseModel
+from jaxct.noise.summary import noise_level
 from jaxct.noise.synthetic import add_noise
 from jaxct.noise.wavelet import wavelet_sigma
 

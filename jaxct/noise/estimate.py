@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from jaxct.noise.fit import fit
 from jaxct.noise.model import NoiseModel
@@ -38,15 +38,8 @@ def _estimate(image: Array) -> NoiseModel:
     return fit(image, constant_background(image))
 
 
-def noise_level(image: ArrayLike) -> Float[np.ndarray, ""]:
-    """One figure for a slice: the median deviation in the object, taken as the brighter-than-mean part."""
-    values = np.asarray(as_image(image))
-    inside = values >= min(values.mean(), values.max())
-    return np.asarray(np.median(np.asarray(_sigma(values))[inside]))
-
-
 @jax.jit
-def _sigma(image: Array) -> Array:
+def measure_sigma(image: Array) -> Array:
     return _estimate(image).sigma
 
 

@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+_BLOCK = 50
+
 
 class Problem(NamedTuple):
     """x is an array, and y any pytree of arrays.
@@ -50,10 +52,7 @@ def _schedule(problem: Problem, step: float, iterations: int) -> np.ndarray:
 
 
 def primal_dual(problem: Problem, x: Array, y: Any = None, *, iterations: int, step: float = 1.0) -> Solution:
-    """Run a fixed number of iterations from `(x, y)`, with `step` as the first primal step.
-
-    It is differentiable, in memory that grows with the root of the iterations.
-    """
+    """Run a fixed number of iterations from `(x, y)`, with `step` as the first primal step."""
     if y is None:
         y = jax.tree.map(jnp.zeros_like, problem.forward(x))
 
@@ -63,13 +62,14 @@ def primal_dual(problem: Problem, x: Array, y: Any = None, *, iterations: int, s
         new = problem.prox_primal(x - tau * problem.adjoint(y), tau)
         return (new, new + momentum * (new - x), y), None
 
-    @jax.checkpoint
     def run(state: tuple[Array, Array, Any], steps: Array) -> tuple[tuple[Array, Array, Any], None]:
         return lax.scan(jax.checkpoint(iterate), state, steps)
 
     steps = jnp.asarray(_schedule(problem, step, iterations), x.dtype)
-    length = math.isqrt(iterations)
-    whole = iterations - iterations % length
-    state, _ = lax.scan(run, (x, x, y), steps[:whole].reshape(-1, length, 3))
-    (x, _, y), _ = run(state, steps[whole:]) if whole < iterations else (state, None)
+    # The gradient keeps every step's state. A long run keeps one for each block, and redoes the block.
+    blocks = (iterations - 1) // _BLOCK
+    state = x, x, y
+    if blocks:
+        state, _ = lax.scan(jax.checkpoint(run), state, steps[: blocks * _BLOCK].reshape(blocks, _BLOCK, 3))
+    (x, _, y), _ = run(state, steps[blocks * _BLOCK :])
     return Solution(x, y, problem.gap(x, y) if problem.gap else None)

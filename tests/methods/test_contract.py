@@ -90,6 +90,15 @@ def test_has_finite_gradients(f):
             assert np.any(slopes[0] != 0)
 
 
+def test_gradients_match_finite_differences(f):
+    smooth = {p.name: float(p.default) for p in parameters(f).values() if p.kind is Scalar and p.range.smooth}
+    with jax.enable_x64():
+        loss = jax.jit(lambda params: ((f(np.float64(NOISY), SIGMA, **params) - CLEAN) ** 2).mean())
+        for name, slope in jax.grad(loss)(smooth).items():
+            above, below = (loss(smooth | {name: smooth[name] + step}) for step in (1e-7, -1e-7))
+            np.testing.assert_allclose(slope, (above - below) / 2e-7, rtol=1e-3, atol=1e-4, err_msg=name)
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (2, 7), (33, 17)])
 def test_takes_any_shape(f, shape):
     result = f(NOISY[: shape[0], : shape[1]], SIGMA)

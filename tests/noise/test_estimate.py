@@ -7,6 +7,7 @@ from scipy.ndimage import gaussian_filter
 import jaxct
 from jaxct import NoiseModel, ct, estimate_noise
 from jaxct.noise import noise_level
+from jaxct.noise.summary import remaining_noise
 
 SHAPE = (256, 256)
 WHITE = np.float32(np.random.default_rng(0).normal(size=SHAPE))
@@ -99,3 +100,11 @@ def test_samples_have_the_models_spectrum(noise):
 def test_sigma_on_real_slices(pairs, dose, tolerance):
     sigma = [jaxct.estimate_noise(image).sigma for image in getattr(pairs, dose)]
     np.testing.assert_allclose(pairs.sigma_ratios(sigma, dose), 1, atol=tolerance)
+
+
+def test_remaining_noise_is_near_the_truth():
+    phantom = np.asarray(ct.body_phantom(256))
+    noisy = phantom + 15 * streaky_noise()
+    assert remaining_noise(noisy, phantom + 0.3 * (noisy - phantom)) == pytest.approx(0.3, abs=0.01)
+    clean, liver = np.asarray(jaxct.denoise(noisy)), np.s_[84:100, 90:106]
+    assert remaining_noise(noisy, clean) == pytest.approx((clean - phantom)[liver].std() / 15, abs=0.1)

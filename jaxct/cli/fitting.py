@@ -1,0 +1,71 @@
+"""`jaxct train` and `jaxct tune`: from a few slices to a small file."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import jax
+import numpy as np
+import optax
+
+from jaxct import flann, tuning
+from jaxct.cli.recipe import training_images
+from jaxct.errors import FileError
+from jaxct.io.destination import check_apart
+from jaxct.io.survey import survey
+from jaxct.methods import DEFAULT_METHOD
+
+
+def _slices(
+    source: str, reference: str | None, series: str | None, output: Path
+) -> tuple[np.ndarray, np.ndarray | None]:
+    noisy = survey(source).one(series)
+    check_apart(output.resolve(), noisy.path)
+    if reference is None:
+        return training_images(noisy), None
+    clean = survey(reference).one()
+    check_apart(output.resolve(), clean.path)
+    if (len(clean), clean.shape[-2:]) != (len(noisy), noisy.shape[-2:]):
+        raise FileError(
+            f"a pair must have one shape, but {source} has {noisy.shape} and {reference} has {clean.shape}"
+        )
+    return training_images(noisy), training_images(clean)
+
+
+def train_weights(
+    source: str,
+    reference: str | None,
+    output: Path,
+    series: str | None,
+    seed: int,
+    overwrite: bool,
+    trainer: str,
+    **options: Any,
+) -> None:
+    chosen = optax.adam(0.1) if trainer == "adam" else trainer
+    weights = flann.train(
+        *_slices(source, reference, series, output), trainer=chosen, key=jax.random.key(seed), **options
+    )
+    flann.save(output, weights, overwrite=overwrite)
+    click.echo(f"{click.format_filename(output)}: apply it with jaxct denoise SRC DST --weights FILE")
+
+
+def tune_parameters(
+    source: str,
+    reference: str | None,
+    output: Path,
+    series: str | None,
+    seed: int,
+    overwrite: bool,
+    method: str | None,
+    **options: Any,
+) -> None:
+    noisy, clean = _slices(source, reference, series, output)
+    if output.exists() and not overwrite:  # before the long part
+        raise FileError(f"{output} exists; pass --overwrite to replace it")
+    tuned = tuning.tune(method or DEFAULT_METHOD, noisy, reference=clean, key=jax.random.key(seed), **options)
+    tuned.save(output, overwrite=overwrite)
+    values = ", ".join(f"{name} {value:.3g}" for name, value in tuned.params.items()) or "nothing to tune"
+    click.echo(f"{tuned.method}: {values}")
+    click.echo(f"Loss {tuned.history[0]:.4g} at the defaults, {tuned.history[-1]:.4g} tuned")
+    click.echo(f"{click.format_filename(output)}: apply it with jaxct denoise SRC DST --params FILE")

@@ -1,0 +1,76 @@
+"""`sweep`: the loss over a grid of parameters."""
+
+import itertools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxct.methods.contract import Scalar, split_parameters
+from jaxct.noise import Noise
+from jaxct.tuning.objective import Loss, Objective, Window
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`losses` has an axis for each entry of `grid`, in order. `jaxct.report.plot_sweep` draws it."""
+
+    grid: dict[str, list[Any]]
+    losses: np.ndarray
+
+    @property
+    def best(self) -> dict[str, Any]:
+        index = np.unravel_index(np.nanargmin(self.losses), self.losses.shape)
+        return {name: values[i] for (name, values), i in zip(self.grid.items(), index, strict=True)}
+
+
+def sweep(
+    method: str | Callable[..., Array],
+    image: ArrayLike,
+    grid: Mapping[str, Any],
+    *,
+    reference: ArrayLike | None = None,
+    loss: Loss = "mse",
+    keep: Scalar | None = None,
+    window: Window | None = None,
+    noise: Noise = None,
+    mask: ArrayLike | None = None,
+    key: Array | None = None,
+    **fixed: Any,
+) -> Sweep:
+    """`tune`'s loss at every combination of the values in `grid`, such as `{"weight": [0.5, 1, 2]}`.
+
+    Continuous parameters go in one vmapped call. Each combination of sizes, counts and modes takes another.
+    The other arguments are `tune`'s.
+    """
+    if not grid or any(np.ndim(values) != 1 or not len(values) for values in grid.values()):
+        raise ValueError("grid must give a list of values for at least one parameter")
+    objective = Objective(
+        method,
+        image,
+        fixed,
+        reference=reference,
+        loss=loss,
+        keep=keep,
+        window=window,
+        noise=noise,
+        mask=mask,
+        key=key,
+    )
+    lists = {name: np.asarray(values).tolist() for name, values in grid.items()}
+    points = [dict(zip(lists, point, strict=True)) for point in itertools.product(*lists.values())]
+    groups: dict[tuple[Any, ...], dict[int, dict[str, Any]]] = {}
+    for index, point in enumerate(points):
+        traced, static = split_parameters(objective.function, point)
+        groups.setdefault(tuple(static.items()), {})[index] = traced
+    losses = np.empty(len(points))
+    for static_items, group in groups.items():
+        columns = {
+            name: np.array([traced[name] for traced in group.values()]) for name in next(iter(group.values()))
+        }
+        params = dict(static_items)
+        losses[list(group)] = objective.values(params, columns) if columns else objective.value(params)
+    return Sweep(lists, losses.reshape([len(values) for values in lists.values()]))

@@ -42,7 +42,7 @@ def against_optuna(pairs: Pairs) -> None:
             jax.clear_caches()
             start = time.perf_counter()
             if name == "tune":
-                params = jaxct.tune("aodtv", low, reference=full, window=WINDOW).params
+                params = jaxct.tune("aodtv", low, reference=full, window=WINDOW, ksize2=1).params
             else:
                 params = by_optuna(low, full)
             taken = time.perf_counter() - start

@@ -32,7 +32,7 @@ def solve_tv(image: Array, weight: Array, stretch: Stretch | None, iterations: i
     # In units of the weight and from the image as origin, float32 serves any scale and offset.
     unit = weight.mean() + 1e-15
     radius = weight / unit * (stretch.gain if stretch else 1)
-    data = (image - image[0, 0]) / unit
+    data = jnp.clip((image - image[0, 0]) / unit, -1e9, 1e9)
 
     def forward(u: Array) -> Field:
         return stretch.apply(gradient(u)) if stretch else gradient(u)
@@ -51,7 +51,7 @@ def solve_tv(image: Array, weight: Array, stretch: Stretch | None, iterations: i
         adjoint,
         norm=8**0.5,
         prox_primal=lambda u, tau: data + (u - data) / (1 + tau),
-        prox_dual=lambda y, _: limit((jnp.clip(y[0], -1e9, 1e9), jnp.clip(y[1], -1e9, 1e9)), radius),
+        prox_dual=lambda y, _: limit(y, radius),
         convexity=0.5,
         gap=gap,
     )

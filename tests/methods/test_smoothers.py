@@ -41,7 +41,9 @@ def test_wls_matches_a_sparse_solve():
     for d in difference_matrices(NOISY.shape):
         system += d.T @ sparse.diags_array(0.2 / (np.abs(d @ guide) ** 1.5 + 1e-4)) @ d
     expected = spsolve(system.tocsc(), NOISY.ravel()).reshape(NOISY.shape)
-    np.testing.assert_allclose(jaxct.wls(NOISY, weight=0.2, alpha=1.5, offset=0.1), expected, atol=1e-4)
+    np.testing.assert_allclose(
+        jaxct.wls(NOISY, np.ptp(NOISY), weight=0.2, alpha=1.5, offset=0.1), expected, atol=1e-4
+    )
 
 
 def test_l0_keeps_the_step_alone_and_lowers_the_energy():

@@ -33,6 +33,7 @@ def measure(source: Path, target: Path) -> tuple[float, float]:
         "denoise",
         str(source),
         str(target),
+        "--method=dct_wiener",  # the fastest, where reading and writing show most
     ]
     start = time.perf_counter()
     _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ), 0)

@@ -54,7 +54,7 @@ class _Trial:
 def _stein_risk(run: Callable[[Array], Array], case: Case, probe: Array, window: Any) -> Array:
     """An unbiased estimate of the mean squared error, for correlated noise."""
     image = case.image
-    clean, moved = lax.map(run, jnp.stack([image, image + _PROBE_STEP * probe]))
+    clean, moved = lax.map(jax.checkpoint(run), jnp.stack([image, image + _PROBE_STEP * probe]))
     risk = (clean - image) ** 2 + 2 * probe * (moved - clean) / _PROBE_STEP - case.noise.sigma**2
     counted = ~case.mask
     if window is not None:

@@ -1,13 +1,13 @@
 """Discs added to real slices, to see how much of their contrast a method keeps."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from jax.typing import ArrayLike
 from pairs import Pairs
 from scipy import ndimage
 
+from jaxct import metrics
 from jaxct.metrics import disc
 
 
@@ -45,13 +45,14 @@ def place(full: np.ndarray, lesions: list[Lesion], each: int = 1) -> np.ndarray:
     return masks
 
 
-def contrast_kept(denoise: Callable[[np.ndarray], ArrayLike], pairs: Pairs) -> np.ndarray:
+def contrast_kept(denoise: Callable[[Any], Any], pairs: Pairs) -> np.ndarray:
     """The share for each lesion in each slice, alone in its flattest patch. NaN where it has no place."""
-    plain = np.asarray(denoise(pairs.low))
     shares = []
     for lesion in LESIONS:
         masks = np.array([place(full, [lesion])[0] for full in pairs.full])
-        change = np.asarray(denoise(pairs.low + np.float32(lesion.contrast) * masks)) - plain
-        area = masks.sum((1, 2))
-        shares.append((change * masks).sum((1, 2)) / np.where(area, area * lesion.contrast, np.nan))
+        placed = masks.any((1, 2))
+        masks[~placed, 0, 0] = True  # a stand-in, so that the stack stays whole
+        shares.append(
+            np.where(placed, metrics.contrast_kept(denoise, pairs.low, masks, lesion.contrast), np.nan)
+        )
     return np.array(shares)

@@ -12,8 +12,7 @@ from jax.typing import ArrayLike
 from scipy.ndimage import gaussian_filter
 
 import jaxct
-
-WINDOWS = {"soft tissue": (-160, 240), "lung": (-1350, 150), "bone": (-450, 1050)}
+from jaxct.report.preview import WINDOWS
 
 
 def data_folder() -> Path:

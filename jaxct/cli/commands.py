@@ -61,7 +61,6 @@ _source_to_file = _shared(
     click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The file to write."),
     click.option("--reference", metavar="REF", help="The same slices with less noise."),
     _SERIES,
-    click.option("--seed", type=SEED, default=0),
     click.option("--overwrite", is_flag=True, help="Replace an earlier file of the same kind."),
 )
 
@@ -113,6 +112,7 @@ def simulate(**options: Any) -> None:
 
 @main.command(context_settings={"show_default": True})
 @_source_to_file
+@click.option("--seed", type=SEED, default=0)
 @click.option("--trainer", type=click.Choice(["swarm", "lms", "adam"]), default="swarm")
 @click.option(
     "--expansion",
@@ -133,6 +133,7 @@ def train(**options: Any) -> None:
 
 @main.command()
 @_source_to_file
+@click.option("--seed", type=SEED, default=0)
 @_METHOD
 @_KEEP
 @click.option("--window", type=(float, float), metavar="LOW HIGH", help="Limit the loss to these values.")
@@ -141,6 +142,22 @@ def tune(**options: Any) -> None:
     from jaxct.cli.fitting import tune_parameters
 
     tune_parameters(**options)
+
+
+@main.command()
+@_source_to_file
+@click.option("--methods", metavar="A,B", help="The denoisers to compare, if not the usual five.")
+@click.option(
+    "--slice", "number", type=click.IntRange(min=1), help="Counted from 1; by default the middle one."
+)
+@click.argument("more", nargs=-1, metavar="")
+def compare(methods: str | None, more: tuple[str, ...], **options: Any) -> None:
+    """Compare methods on one slice of SRC, in a self-contained page with a CSV beside it."""
+    from jaxct.cli.compare import write_report
+
+    if more and methods is None:
+        raise click.UsageError(f"Got unexpected extra argument ({more[0]})")
+    write_report(methods=methods and " ".join((methods, *more)), **options)
 
 
 @main.command()

@@ -10,26 +10,16 @@ import optax
 
 from jaxct import flann, tuning
 from jaxct.cli.recipe import training_images
+from jaxct.cli.sources import open_pair
 from jaxct.errors import FileError
-from jaxct.io.destination import check_apart
-from jaxct.io.survey import survey
 from jaxct.methods import DEFAULT_METHOD
 
 
 def _slices(
     source: str, reference: str | None, series: str | None, output: Path
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    noisy = survey(source).one(series)
-    check_apart(output.resolve(), noisy.path)
-    if reference is None:
-        return training_images(noisy), None
-    clean = survey(reference).one()
-    check_apart(output.resolve(), clean.path)
-    if (len(clean), clean.shape[-2:]) != (len(noisy), noisy.shape[-2:]):
-        raise FileError(
-            f"a pair must have one shape, but {source} has {noisy.shape} and {reference} has {clean.shape}"
-        )
-    return training_images(noisy), training_images(clean)
+    noisy, clean = open_pair(source, reference, series, output)
+    return training_images(noisy), None if clean is None else training_images(clean)
 
 
 def train_weights(

@@ -1,6 +1,7 @@
 """Noise-free test objects in HU, made of ellipses."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -74,3 +75,32 @@ def body_phantom(size: int = 512) -> Float[Array, "n n"]:
         for turn in (-0.9, -0.45, 0.0, 0.45)
     ]
     return _draw(trunk + ribs, size)
+
+
+class Insert(NamedTuple):
+    """A round insert of `qc_phantom`: its HU, its `(row, column)` and its radius, in pixels."""
+
+    hu: float
+    centre: tuple[float, float]
+    radius: float
+
+
+_INSERTS = {"low contrast": -30.0, "polyethylene": -95.0, "acrylic": 120.0, "bone": 950.0}
+_INSERT_RADIUS, _INSERT_ORBIT = 0.1, 0.55
+
+
+def qc_inserts(size: int = 512) -> dict[str, Insert]:
+    """Where `qc_phantom(size)` has its inserts."""
+    middle, far = (size - 1) / 2, _INSERT_ORBIT * size / 2
+    centres = [(middle - far, middle), (middle, middle + far), (middle + far, middle), (middle, middle - far)]
+    places = zip(_INSERTS.items(), centres, strict=True)
+    return {name: Insert(hu, centre, _INSERT_RADIUS * size / 2) for (name, hu), centre in places}
+
+
+def qc_phantom(size: int = 512) -> Float[Array, "n n"]:
+    """For quality control. In a 250 mm field: 200 mm of water, four 25 mm inserts, and a bare middle."""
+    inserts: list[Ellipse] = [
+        (hu, _INSERT_RADIUS, _INSERT_RADIUS, (2 * column + 1) / size - 1, 1 - (2 * row + 1) / size, 0)
+        for hu, (row, column), _ in qc_inserts(size).values()
+    ]
+    return _draw([(1000, 0.8, 0.8, 0, 0, 0), *inserts], size)

@@ -1,5 +1,8 @@
 """Statistics of regions of interest."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
@@ -17,10 +20,39 @@ def disc(
     return np.hypot(down - centre[0], across - centre[1]) <= radius
 
 
-def roi_deviation(image: ArrayLike, roi: ArrayLike) -> Float[Array, " *stack"]:
-    """The standard deviation in each slice, over the pixels where `roi` is true."""
+class Statistics(NamedTuple):
+    mean: Array
+    deviation: Array
+    minimum: Array
+    maximum: Array
+
+
+def roi_statistics(image: ArrayLike, roi: ArrayLike) -> Statistics:
+    """The mean, deviation, minimum and maximum in each slice, over the pixels where `roi` is true."""
     image = as_float(image)
     roi = check_mask(roi, image.shape)
     if is_concrete(roi) and not np.asarray(roi).any((-2, -1)).all():
         raise ValueError("roi holds no pixel")
-    return image.std((-2, -1), where=jnp.broadcast_to(roi, image.shape))
+    axes, inside = (-2, -1), jnp.broadcast_to(roi, image.shape)
+    extremes = image.min(axes, where=inside, initial=np.inf), image.max(axes, where=inside, initial=-np.inf)
+    return Statistics(image.mean(axes, where=inside), image.std(axes, where=inside), *extremes)
+
+
+def roi_deviation(image: ArrayLike, roi: ArrayLike) -> Float[Array, " *stack"]:
+    """The standard deviation in each slice, over the pixels where `roi` is true."""
+    return roi_statistics(image, roi).deviation
+
+
+def cnr(image: ArrayLike, roi: ArrayLike, background: ArrayLike) -> Float[Array, " *stack"]:
+    """The contrast-to-noise ratio: the absolute difference of the means, over the background's deviation."""
+    inside, outside = roi_statistics(image, roi), roi_statistics(image, background)
+    return jnp.abs(inside.mean - outside.mean) / outside.deviation
+
+
+def contrast_kept(
+    denoiser: Callable[[Array], Array], image: ArrayLike, roi: ArrayLike, contrast: float | int
+) -> Float[Array, " *stack"]:
+    """Add `contrast` in `roi`, denoise with and without it, and give the share of it that is left there."""
+    image = as_float(image)
+    lesion = contrast * jnp.broadcast_to(check_mask(roi, image.shape), image.shape)
+    return roi_statistics(denoiser(image + lesion) - denoiser(image), roi).mean / contrast

@@ -1,5 +1,5 @@
 """Pictures of results."""
 
-from jaxct.report.sweep import plot_sweep
+from jaxct.report.plots import plot_history, plot_noise, plot_slices, plot_spectrum, plot_sweep
 
-__all__ = ["plot_sweep"]
+__all__ = ["plot_history", "plot_noise", "plot_slices", "plot_spectrum", "plot_sweep"]

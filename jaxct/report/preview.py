@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 SOFT_TISSUE = (-160.0, 240.0)
+WINDOWS = {"soft tissue": SOFT_TISSUE, "lung": (-1350.0, 150.0), "bone": (-450.0, 1050.0)}
 
 
 def display_window(image: np.ndarray) -> tuple[tuple[float, float], str]:

@@ -106,5 +106,5 @@ def test_remaining_noise_is_near_the_truth():
     phantom = np.asarray(ct.body_phantom(256))
     noisy = phantom + 15 * streaky_noise()
     assert remaining_noise(noisy, phantom + 0.3 * (noisy - phantom)) == pytest.approx(0.3, abs=0.01)
-    clean, liver = np.asarray(jaxct.denoise(noisy)), np.s_[84:100, 90:106]
+    clean, liver = np.asarray(jaxct.denoise(noisy)), np.s_[122:138, 86:102]
     assert remaining_noise(noisy, clean) == pytest.approx((clean - phantom)[liver].std() / 15, abs=0.1)

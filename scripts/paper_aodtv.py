@@ -79,8 +79,8 @@ def experiment(folder: Path, name: str, hu: np.ndarray, pixel_size: float, views
         results["aodtv, the paper's values"] = jaxct.aodtv(image, 1.0, iterations=300, **values)
     if name == "bone-60":
         sensitivity(folder, image, truth, PAPERS_VALUES[name])
+    results["reconstruct, plain TV"] = grey * ct.reconstruct(*scan, directional=False)
     results["reconstruct"] = grey * ct.reconstruct(*scan)
-    results["reconstruct, directional"] = grey * ct.reconstruct(*scan, directional=True)
     measures = [partial(f, data_range=255) for f in (metrics.psnr, metrics.mssim, metrics.gmsd)] + [
         metrics.mse
     ]

@@ -26,7 +26,7 @@ def reconstruct(
     centre: ArrayLike | None = None,
     weight: ArrayLike = 0.7,
     alpha: ArrayLike = 3.0,
-    directional: bool = False,
+    directional: bool = True,
     nonnegative: bool = True,
     noise: ArrayLike | None = None,
     iterations: int = 100,
@@ -41,6 +41,7 @@ def reconstruct(
         weight: Higher is smoother.
         alpha: With `directional`, how many times more a slope along an edge costs.
         directional: After `iterations` of plain TV, run as many again with TV that follows the edges found.
+            False takes half the time.
         nonnegative: Keep attenuation from going below zero.
         noise: In the image's units. By default, the noise and streaks that are measured in the FBP.
         iterations: More come closer to the minimum.

@@ -24,7 +24,14 @@ def test_reaches_the_minimum_that_a_general_solver_finds():
 
     expected = minimize(energy, np.zeros(64), jac=True, method="BFGS").x.reshape(shape)
     found = ct.reconstruct(
-        data.reshape(5, -1), angles, shape, weight=0.5, noise=0.1, nonnegative=False, iterations=2000
+        data.reshape(5, -1),
+        angles,
+        shape,
+        weight=0.5,
+        noise=0.1,
+        nonnegative=False,
+        directional=False,
+        iterations=2000,
     )
     np.testing.assert_allclose(found, expected, atol=3e-3)
 

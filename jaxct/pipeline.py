@@ -16,7 +16,7 @@ from jaxtyping import Array, Float
 from jaxct.methods import DEFAULT_METHOD, look_up
 from jaxct.methods.contract import Parameter, Range, Scalar, check_fit, defaults, parameters, split_parameters
 from jaxct.noise import Noise, NoiseModel, as_noise_model, estimate_noise
-from jaxct.ops.arrays import as_array, as_float, as_key, check_real, is_concrete
+from jaxct.ops.arrays import as_array, as_float, as_key, check_real, float_type, is_concrete
 from jaxct.ops.batching import map_slices, training_slices
 from jaxct.ops.masks import check_mask, constant_background, fill
 
@@ -70,7 +70,7 @@ def _denoise_slice(image: Array, own: dict[str, Any], job: _Job) -> Array:
 
 @partial(jax.jit, static_argnums=0)
 def _learn(learner: Callable[..., Any], images: Array, own: dict[str, Any], job: _Job) -> Any:
-    filled, noise, _ = lax.map(lambda item: _prepare(item[0], item[1], job), (as_float(images), own))
+    filled, noise, _ = lax.map(lambda item: _prepare(item[0], item[1], job), (images, own))
     return learner(filled, noise, **defaults(job.function) | job.traced | dict(job.static))
 
 
@@ -81,7 +81,7 @@ def _learned(images: Any, own: dict[str, Any], job: _Job) -> dict[str, Any]:
     stack = images.shape[:-2]
     chosen = training_slices(math.prod(stack))
     images, own = jax.tree.map(lambda x: x.reshape(-1, *x.shape[len(stack) :])[chosen], (images, own))
-    return {learns[0]: _learn(learns[1], images, own, job)}
+    return {learns[0]: _learn(learns[1], images.astype(float_type(images)), own, job)}
 
 
 def learn(images: ArrayLike, method: str | Callable[..., Array], **options: Any) -> dict[str, Any]:

@@ -171,7 +171,7 @@ class Objective:
         trial, free = self._trial(params), {name: params[name] for name in names}
         results = jax.device_get([_value_and_gradient(free, case, trial) for case in self.cases])
         slopes = [[gradient[name] for name in names] for _, gradient in results]
-        return float(np.mean([value for value, _ in results])), np.mean(slopes, 0, np.float64)
+        return float(np.mean([value for value, _ in results])), np.asarray(np.mean(slopes, 0), np.float64)
 
     def values(self, params: Mapping[str, Any], grid: dict[str, np.ndarray]) -> np.ndarray:
         """At each point of a list of continuous parameters, vectorised in batches of bounded memory."""

@@ -30,7 +30,7 @@ def test_learning_beats_the_starting_dictionary():
 
 
 def test_a_stack_shares_one_dictionary():
-    learned = learn(NOISY, "ksvd")
+    learned = learn(NOISY.astype(">f4"), "ksvd")  # as raw scanner files often are
     np.testing.assert_array_equal(jaxct.denoise(NOISY, "ksvd")[1], jaxct.denoise(NOISY[1], "ksvd", **learned))
     assert not np.array_equal(
         learned["dictionary"], learn(NOISY, "ksvd", key=jax.random.key(1))["dictionary"]

@@ -22,7 +22,7 @@ from jaxct import ct, metrics
 
 PHOTONS = 1e6
 STEPS = 40
-PAPERS_RULE = {"blur": 0.0, "smoothing": 0.0, "faint": 0.0}
+PAPERS_RULE = {"blur": 0.0, "smoothing": 0.0, "faint": 0.0, "limit": 1e9}
 SWEEPS = {
     "alpha2": np.linspace(1, 40, 14),
     "ksize2": [1, 3, 5, 7],

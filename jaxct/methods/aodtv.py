@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxct.methods.contract import Range, Scalar, method
@@ -23,6 +24,7 @@ def aodtv(
     weight2: Weight = 0.05,
     alpha2: Alpha = 1.2,
     blend: Annotated[Scalar, Range(0, 1)] = 0.35,
+    limit: Annotated[Scalar, Range(0, 1e9, power=1, tuned=False)] = 6.0,
     h: Bandwidth = 1.0,
     blur: Blur = 1.5,
     smoothing: Blur = 2.4,
@@ -38,7 +40,7 @@ def aodtv(
 ) -> Float[Array, "h w"]:
     """AODTV: directional TV along the level lines of a regression's fit, and then across them.
 
-    The method as published is `blur=0, smoothing=0, faint=0`, with a number for `noise`.
+    The method as published is `blur=0, smoothing=0, faint=0, limit=1e9`, with a number for `noise`.
 
     Args:
         image: One `(H, W)` slice.
@@ -48,6 +50,7 @@ def aodtv(
         weight2: λ₂, of the second stage.
         alpha2: α₂. Higher smooths more across edges.
         blend: t₁, the fit's share of the image that is denoised. The input has the rest.
+        limit: The fit departs from the input by at most this, so that it cannot blur edges in a quiet image.
         h: The regression's bandwidth, in pixels.
         blur: The Gaussian, in pixels, under which level lines are found.
         smoothing: The Gaussian, in pixels, on their structure tensor. Higher gives steadier directions.
@@ -71,8 +74,8 @@ def aodtv(
     derivatives = kx * fit.dx + ky * fit.dy + kxx * fit.dxx + kxy * fit.dxy + kyy * fit.dyy
     if ksize2 > 1:
         derivatives = regress(derivatives, h, ksize2).value  # linear, so once for all five
-    start = image + blend * (fit.value + derivatives - image)
     sigma, unit = noise.sigma, noise.level.mean()
+    start = image + blend * jnp.clip(fit.value + derivatives - image, -limit * sigma, limit * sigma)
     cos, sin = level_lines(start / unit, faint * sigma / unit, blur, smoothing)
     first = solve_tv(start, weight * sigma, Stretch.along((cos, sin), alpha), iterations).x
     return solve_tv(first, weight2 * sigma, Stretch.along((-cos, -sin), alpha2), iterations).x

@@ -159,6 +159,8 @@ def ksvd(
         basis = pursue(patches, atoms, error).basis
         # Projecting again lets the gradient pass, with the choice of atoms held fixed.
         residual = patches - (basis * (basis * patches[None]).sum(2, keepdims=True)).sum(0)
+        # A patch that 24 atoms cannot fit is structure, and loses no more than the others.
+        residual *= error * lax.rsqrt(jnp.maximum((residual**2).mean(1, keepdims=True), error**2))
         return (sigma * residual)[None], jnp.ones_like(sigma.T)
 
     sigma = at_references(noise.local_spectrum(stride)[0])[0]

@@ -64,6 +64,13 @@ def test_keeps_a_constant(f, noise, value):
     np.testing.assert_allclose(f(np.full_like(NOISY, value), noise), value, atol=1e-3 * SIGMA)
 
 
+def test_leaves_a_noise_free_image(f):
+    if not f.uses_noise:
+        pytest.skip("it ignores the noise")
+    phantom = np.pad(jaxct.ct.shepp_logan(48), ((0, 0), (4, 4)), "edge")
+    np.testing.assert_allclose(f(phantom), phantom, atol=1e-3 * np.ptp(phantom))
+
+
 @pytest.mark.parametrize("noise", [None, SIGMA])
 def test_commutes_with_an_offset(f, noise):
     assert rms(f(NOISY - 1024, noise) + 1024 - f(NOISY, noise)) < 0.01

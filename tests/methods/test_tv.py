@@ -61,7 +61,7 @@ def test_aodtv_as_published_is_two_directional_problems():
     theta = np.arctan2(x, -y)
     expected = by_general_solver(by_general_solver(start, 0.3, 3, theta), 0.1, 2, theta + np.pi / 2)
     options = {"weight": 0.3, "alpha": 3, "weight2": 0.1, "alpha2": 2, "blend": 0.3, "h": 0.5, "ksize": 3}
-    result = jaxct.aodtv(image, 1.0, blur=0, smoothing=0, faint=0, iterations=3000, **options)
+    result = jaxct.aodtv(image, 1.0, blur=0, smoothing=0, faint=0, limit=1e9, iterations=3000, **options)
     np.testing.assert_allclose(result, expected, atol=3e-3)
 
 

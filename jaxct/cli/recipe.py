@@ -17,7 +17,7 @@ from jaxct.methods import DEFAULT_METHOD, look_up
 from jaxct.methods.contract import parameters
 from jaxct.noise.summary import noise_level, remaining_noise
 from jaxct.ops.batching import training_slices
-from jaxct.pipeline import DEFAULT_KEEP, denoise, learn
+from jaxct.pipeline import check_keep, denoise, learn
 
 
 def training_images(stack: Stack) -> np.ndarray:
@@ -74,7 +74,7 @@ class Denoising:
         function = look_up(method).function  # refuses an unknown name before any slice is read
         if weights is not None and "weights" not in parameters(function):
             raise ValueError(f"{method} takes no weights; they are for cs_flann and lms_flann")
-        return cls(method, strength, DEFAULT_KEEP if keep is None else keep, seed, given, tune)
+        return cls(method, strength, float(check_keep(keep)), seed, given, tune)
 
     def __str__(self) -> str:
         seed = "" if self.seed is None else f", seed {self.seed}"

@@ -7,6 +7,13 @@ import pytest
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def forget_programs():
+    """Each compiled program maps memory up to a thousand times, and at 65,530 maps Linux ends the process."""
+    yield
+    jax.clear_caches()
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real scans."""

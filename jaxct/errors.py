@@ -2,10 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 
 class FileError(ValueError):
     """A source or a destination cannot be used. The message names it and the cause."""
+
+
+class Failure(NamedTuple):
+    """A series that cannot be read, among others that can."""
+
+    source: str  # its folder or file
+    message: str
 
 
 @contextmanager

@@ -16,13 +16,13 @@ from jaxtyping import Array, Float
 from jaxct.methods import DEFAULT_METHOD, look_up
 from jaxct.methods.contract import Parameter, Range, Scalar, check_fit, defaults, parameters, split_parameters
 from jaxct.noise import Noise, NoiseModel, as_noise_model, estimate_noise
-from jaxct.ops.arrays import as_array, as_float, as_key, check_real, float_type, is_concrete
-from jaxct.ops.batching import map_slices, training_slices
+from jaxct.ops.arrays import as_array, as_float, as_key, check_real, float_type, is_concrete, local_parts
+from jaxct.ops.batching import map_slices, take_slices, to_host, training_slices
 from jaxct.ops.masks import check_mask, constant_background, fill
 
 DEFAULT_KEEP = 0.16
 
-_STRENGTH = Parameter("strength", 1.0, Scalar, Range(0, 100))
+STRENGTH = Parameter("strength", 1.0, Scalar, Range(0, 100))
 _KEEP = Parameter("keep", DEFAULT_KEEP, Scalar, Range(0, 1))
 
 
@@ -44,19 +44,21 @@ class _Job:
     static: tuple[tuple[str, Any], ...] = field(metadata={"static": True})
 
 
+@jax.jit
+def prepare(image: Array, mask: Array | None, noise: NoiseModel | None) -> tuple[Array, NoiseModel, Array]:
+    """What a method is given, and the mask."""
+    mask = constant_background(image) if mask is None else mask
+    return fill(image, mask), estimate_noise(image, mask=mask) if noise is None else noise, mask
+
+
 def _prepare(image: Array, own: dict[str, Any], job: _Job) -> tuple[Array, NoiseModel, Array]:
-    """What the method is given, and the mask."""
-    mask, noise = own.get("mask", job.mask), own.get("noise", job.noise)
-    if mask is None:
-        mask = constant_background(image)
-    if noise is None:
-        noise = estimate_noise(image, mask=mask)
+    filled, noise, mask = prepare(image, own.get("mask", job.mask), own.get("noise", job.noise))
     # The result at strength 0 is discarded, but must be finite for the gradient's sake.
-    return fill(image, mask), noise.scaled(jnp.where(job.strength > 0, job.strength, 1)), mask
+    return filled, noise.scaled(jnp.where(job.strength > 0, job.strength, 1)), mask
 
 
 @jax.jit
-def _denoise_slice(image: Array, own: dict[str, Any], job: _Job) -> Array:
+def denoise_slice(image: Array, own: dict[str, Any], job: _Job) -> Array:
     image = as_float(image)
     filled, noise, mask = _prepare(image, own, job)
     clean = job.function(filled, noise, **job.traced, **dict(job.static))
@@ -78,9 +80,7 @@ def _learned(images: Any, own: dict[str, Any], job: _Job) -> dict[str, Any]:
     learns = look_up(job.function).learns
     if learns is None or job.traced.get(learns[0]) is not None:
         return {}
-    stack = images.shape[:-2]
-    chosen = training_slices(math.prod(stack))
-    images, own = jax.tree.map(lambda x: x.reshape(-1, *x.shape[len(stack) :])[chosen], (images, own))
+    images, own = take_slices(images, own, training_slices(math.prod(images.shape[:-2])))
     return {learns[0]: _learn(learns[1], images.astype(float_type(images)), own, job)}
 
 
@@ -123,12 +123,14 @@ def denoise(
         >>> bool(denoise(scan).std() < 7)
         True
     """
-    images, own, job = _plan(
-        images, method, strength=strength, keep=keep, noise=noise, mask=mask, key=key, **params
-    )
-    return map_slices(
-        _denoise_slice, images, own, replace(job, traced=job.traced | _learned(images, own, job))
-    )
+    options = {"strength": strength, "keep": keep, "noise": noise, "mask": mask, "key": key}
+    return denoise_with(denoise_slice, images, method, **options, **params)
+
+
+def denoise_with(program: Callable[..., Array], images: Any, method: Any, /, **options: Any) -> Array:
+    """`denoise`, through `denoise_slice` or a stored copy of it."""
+    images, own, job = _plan(images, method, **options)
+    return map_slices(program, images, own, replace(job, traced=job.traced | _learned(images, own, job)))
 
 
 def _plan(
@@ -167,7 +169,7 @@ def _plan(
         own["noise"], noise = noise, None
 
     job = _Job(
-        _STRENGTH.check(strength),
+        STRENGTH.check(strength),
         check_keep(keep),
         noise,
         mask,
@@ -183,6 +185,7 @@ def _check_pixels(images: Any, mask: Any) -> None:
     if mask is None:
         check_real(images, "images")
     elif is_concrete(images, mask):
-        host, hidden = np.asarray(images), np.broadcast_to(mask, images.shape)
-        for index in np.ndindex(images.shape[:-2]):
-            check_real(host[index][~hidden[index]], "images")
+        hidden = np.broadcast_to(to_host(mask), images.shape)
+        for where, part in local_parts(images):
+            for index in np.ndindex(part.shape[:-2]):
+                check_real(part[index][~hidden[where][index]], "images")

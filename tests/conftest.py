@@ -1,10 +1,24 @@
 import os
+import shutil
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import jax
 import pytest
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+def pytest_configure(config):
+    """A cache that is not the user's own. The workers share it, so that each program is compiled once."""
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp()
+        config.add_cleanup(partial(shutil.rmtree, os.environ["XDG_CACHE_HOME"]))
+    folder = Path(os.environ["XDG_CACHE_HOME"])
+    jax.config.update("jax_compilation_cache_dir", str(folder / "jaxct/compiled"))
+    jax.config.update("jax_compilation_cache_max_size", 2**29)  # only with a limit does JAX lock the cache
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
 
 
 @pytest.fixture(scope="module", autouse=True)

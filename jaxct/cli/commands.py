@@ -38,6 +38,17 @@ def _shared(*declarations: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda command: functools.reduce(lambda f, declare: declare(f), reversed(declarations), command)
 
 
+def _with_cache(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def cached(**options: Any) -> None:
+        from jaxct.cli.cache import switch_on
+
+        switch_on()
+        command(**options)
+
+    return cached
+
+
 _METHOD = click.option("--method", metavar="NAME", help="The denoiser, if not the default one.")
 _KEEP = click.option(
     "--keep", type=click.FloatRange(0, 1), help="The share of the removed noise to put back."
@@ -76,15 +87,24 @@ _source_to_file = _shared(
 @click.option("--weights", metavar="FILE", help="Apply a FLANN from `jaxct train`.")
 @click.option("--seed", type=SEED, help="For methods that draw random numbers.")
 @_source_to_destination
-def denoise(**options: Any) -> None:
+@click.option("--distributed", is_flag=True, help="Share the series among a Slurm, MPI or TPU job's hosts.")
+@click.option("--coordinator", metavar="ADDRESS:PORT", help="Without such a job: where process 0 listens.")
+@click.option("--processes", type=click.IntRange(min=1), help="How many processes share the series.")
+@click.option("--process-id", type=click.IntRange(min=0), help="Which of them this is, from 0.")
+@_with_cache
+def denoise(
+    distributed: bool, coordinator: str | None, processes: int | None, process_id: int | None, **options: Any
+) -> None:
     """Denoise the scan in SRC and write it to DST.
 
     SRC is a DICOM folder, file or zip, a NIfTI, .npy, TIFF, PNG or JPEG file, or a folder of pictures.
-    DST is a folder, or a file whose suffix names the format. Several series go to a subfolder each.
-    DICOM output keeps the patient's identity: jaxct does not anonymise.
+    DST is a folder, or a file whose suffix names the format. Several series go to a subfolder each,
+    and are listed in DST/summary.csv. DICOM output keeps the patient's identity: jaxct does not anonymise.
     """
+    from jaxct.cli.hosts import join
     from jaxct.cli.process import process_path
 
+    join(distributed, coordinator, processes, process_id)
     process_path(**options)
 
 
@@ -103,6 +123,7 @@ def denoise(**options: Any) -> None:
 @click.option("--water", type=POSITIVE, help="The pixel value of water, for a source that is not in HU.")
 @click.option("--seed", type=SEED, default=0, help="For the photon noise.")
 @_source_to_destination
+@_with_cache
 def simulate(**options: Any) -> None:
     """Scan SRC again at a low dose or with few views, and write the result to DST."""
     from jaxct.cli.process import process_path
@@ -124,6 +145,7 @@ def simulate(**options: Any) -> None:
 )
 @click.option("--peak", type=POSITIVE, default=1.0, help='The value of white, in "unit" mode.')
 @click.option("--iterations", type=click.IntRange(1, 100_000), default=150)
+@_with_cache
 def train(**options: Any) -> None:
     """Train a FLANN filter on the scan in SRC, alone or against a reference."""
     from jaxct.cli.fitting import train_weights
@@ -137,6 +159,7 @@ def train(**options: Any) -> None:
 @_METHOD
 @_KEEP
 @click.option("--window", type=(float, float), metavar="LOW HIGH", help="Limit the loss to these values.")
+@_with_cache
 def tune(**options: Any) -> None:
     """Find a method's parameters for the scan in SRC, alone or against a reference."""
     from jaxct.cli.fitting import tune_parameters
@@ -151,6 +174,7 @@ def tune(**options: Any) -> None:
     "--slice", "number", type=click.IntRange(min=1), help="Counted from 1; by default the middle one."
 )
 @click.argument("more", nargs=-1, metavar="")
+@_with_cache
 def compare(methods: str | None, more: tuple[str, ...], **options: Any) -> None:
     """Compare methods on one slice of SRC, in a self-contained page with a CSV beside it."""
     from jaxct.cli.compare import write_report
@@ -171,6 +195,7 @@ def info(source: str) -> None:
 
 @main.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default="jaxct-demo")
+@_with_cache
 def demo(folder: Path) -> None:
     """Simulate a low-dose scan, denoise it and save a picture, all in FOLDER (./jaxct-demo)."""
     from jaxct.cli.demo import run_demo

@@ -53,7 +53,7 @@ def write_report(
         outcomes = compare(image, names, spacing, others[0] if others else None)
         title = f"{scan.description or 'Series ' + scan.label}, slice {index + 1} of {len(scan)}"
         new_page.write_text(as_page(outcomes, title, spacing), encoding="utf-8")
-        new_table.write_text(as_csv(outcomes, title), encoding="utf-8-sig", newline="")
+        new_table.write_bytes(as_csv(outcomes, title))
     click.echo(
         f"Wrote {click.format_filename(output)} and {click.format_filename(output.with_suffix('.csv'))}"
     )

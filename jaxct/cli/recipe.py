@@ -9,21 +9,27 @@ import numpy as np
 
 import jaxct
 from jaxct import ct, flann
+from jaxct.cli.cache import stored
 from jaxct.errors import FileError
 from jaxct.flann.files import describe
 from jaxct.io.content import extent_of
 from jaxct.io.stack import Stack, digest
 from jaxct.methods import DEFAULT_METHOD, look_up
 from jaxct.methods.contract import parameters
-from jaxct.noise.summary import noise_level, remaining_noise
+from jaxct.noise.estimate import measure_sigma
+from jaxct.noise.summary import level_in_object, remaining_noise
 from jaxct.ops.batching import training_slices
-from jaxct.pipeline import check_keep, denoise, learn
+from jaxct.pipeline import STRENGTH, check_keep, denoise_slice, denoise_with, learn
 
 
 def training_images(stack: Stack) -> np.ndarray:
     """The slices that Python would learn from, given the whole series."""
     chosen, repeats = np.unique(training_slices(len(stack)), return_inverse=True)
     return np.stack([piece.values for piece in stack.slices(chosen.tolist())])[repeats]
+
+
+def noise_level(image: np.ndarray) -> float:
+    return level_in_object(image, stored(measure_sigma)(image))
 
 
 class Recipe(Protocol):
@@ -74,7 +80,7 @@ class Denoising:
         function = look_up(method).function  # refuses an unknown name before any slice is read
         if weights is not None and "weights" not in parameters(function):
             raise ValueError(f"{method} takes no weights; they are for cs_flann and lms_flann")
-        return cls(method, strength, float(check_keep(keep)), seed, given, tune)
+        return cls(method, float(STRENGTH.check(strength)), float(check_keep(keep)), seed, given, tune)
 
     def __str__(self) -> str:
         seed = "" if self.seed is None else f", seed {self.seed}"
@@ -91,17 +97,16 @@ class Denoising:
 
     def prepared_for(self, stack: Stack) -> Self:
         """Tuning and learning happen once, on the slices that `denoise` would choose."""
-        if self.tune:
-            tuned = jaxct.tune(
-                self.method, training_images(stack), keep=self.keep, key=self._options()["key"], **self.params
-            )
-            self = replace(self, params=tuned.params)
-        if look_up(self.method).learns is None:
+        if not (self.tune or look_up(self.method).learns):
             return self
-        return replace(self, learned=learn(training_images(stack), self.method, **self._options()))
+        images = training_images(stack)
+        if self.tune:
+            tuned = jaxct.tune(self.method, images, keep=self.keep, key=self._options()["key"], **self.params)
+            self = replace(self, params=tuned.params)
+        return replace(self, learned=learn(images, self.method, **self._options()))
 
     def apply(self, images: np.ndarray, indices: Sequence[int]) -> np.ndarray:
-        return np.asarray(denoise(images, self.method, **self._options()))
+        return np.asarray(denoise_with(stored(denoise_slice), images, self.method, **self._options()))
 
     def noise(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
         level = noise_level(before)

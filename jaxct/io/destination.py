@@ -15,16 +15,19 @@ from jaxct.errors import FileError
 from jaxct.io.files import UNFINISHED, is_litter
 
 NO_SOURCE = 16 * "0"
+SUMMARY = "summary.csv"  # of a folder with several series
 
 
 class Stamp(NamedTuple):
-    """Two digests in every file that jaxct writes, so that no side file has to say whose it is."""
+    """Digests in every file that jaxct writes, so that no side file has to say whose it is."""
 
     source: str  # which series it came from
-    recipe: str  # that series' state, and the parameters
+    recipe: str = NO_SOURCE  # the parameters, and jaxct's version
+    place: str = NO_SOURCE  # where the source was
+    state: str = NO_SOURCE  # the sizes and times of its files
 
     def __str__(self) -> str:
-        return f"jaxct:{self.source}:{self.recipe}"
+        return ":".join(["jaxct", *self])
 
 
 def read_stamp(path: Path) -> Stamp | None:
@@ -34,8 +37,8 @@ def read_stamp(path: Path) -> Stamp | None:
     with suppress(Exception), gzip.open(path) if name.endswith(".gz") else path.open("rb") as stream:
         if name.endswith(".npy"):
             stream.seek(max(0, path.stat().st_size - window))
-        if match := re.search(rb"jaxct:([0-9a-f]{16}):([0-9a-f]{16})", stream.read(window)):
-            return Stamp(match[1].decode(), match[2].decode())
+        if match := re.search(b"jaxct" + 4 * b":([0-9a-f]{16})", stream.read(window)):
+            return Stamp(*map(bytes.decode, match.groups()))
     return None
 
 
@@ -46,6 +49,8 @@ def entries(folder: Path) -> list[Path]:
 
 def existing_stamps(path: Path, source: str | None) -> set[Stamp]:
     """The stamps at `path`. Refuses whatever is not jaxct's output (for `source`, if one is given)."""
+    if _work_folder(path / SUMMARY).exists():
+        raise FileError(f"{path} is the destination of a run on several series; choose another")
     stamps = set()
     for file in entries(path) if path.is_dir() else [path] if path.exists() else []:
         stamp = read_stamp(file)
@@ -67,12 +72,16 @@ def check_apart(path: Path, source: Path) -> None:
         raise FileError(f"the destination {path} holds the source; choose another")
 
 
+def _work_folder(path: Path) -> Path:
+    return path.with_name(f".{path.name}{UNFINISHED}")
+
+
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Lock `path` and yield another to write to. What is there at the end takes the place of `path`."""
     if os.path.ismount(path) or path == Path.cwd():
         raise FileError(f"{path} is a mount point or the current folder; name a new folder inside it")
-    work = path.with_name(f".{path.name}{UNFINISHED}")
+    work = _work_folder(path)
     new, old = work / "new", work / "old"
     created = [parent for parent in path.parents if not parent.exists()]
     try:

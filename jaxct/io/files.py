@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from jaxct.errors import reading
+from jaxct.errors import Failure, FileError, reading
 from jaxct.io import limits
 
 UNFINISHED = ".jaxct-partial"
@@ -46,6 +46,7 @@ class Tree(ExitStack):
         self.path = path
         self.folder = path if path.is_dir() else path.parent
         self.zip: zipfile.ZipFile | None = None
+        self.unreadable: list[Failure] = []  # the subfolders that `list` could not enter
         if path.is_file():
             with reading(path), path.open("rb") as stream:
                 if stream.read(4) in ZIP_MAGIC:
@@ -62,7 +63,7 @@ class Tree(ExitStack):
                 limits.check(max(sizes, default=0), limits.ZIP_MEMBER_BYTES, "bytes in one file")
                 limits.check(sum(sizes), limits.ZIP_BYTES, "bytes")
             elif self.path.is_dir():
-                files = [*_walk(self.path, "", set())]
+                files = [*_walk(self.path, "", set(), self.unreadable)]
             else:
                 files = [_describe(self.path, self.path.name)]
         return sorted(files, key=lambda file: (natural_order(file.name), file.name))
@@ -86,7 +87,7 @@ def _describe(path: Path, name: str) -> File:
     return File(name, status.st_size, status.st_mtime_ns)
 
 
-def _walk(folder: Path, prefix: str, visited: set[Path]) -> Iterator[File]:
+def _walk(folder: Path, prefix: str, visited: set[Path], unreadable: list[Failure]) -> Iterator[File]:
     if folder.resolve() in visited:  # a link that loops
         return
     visited.add(folder.resolve())
@@ -95,7 +96,10 @@ def _walk(folder: Path, prefix: str, visited: set[Path]) -> Iterator[File]:
     for entry in entries:
         path = Path(entry.path)
         if entry.is_dir():
-            if not entry.name.endswith(UNFINISHED):
-                yield from _walk(path, f"{prefix}{entry.name}/", visited)
+            try:
+                if not entry.name.endswith(UNFINISHED) and entry.name != "lost+found":
+                    yield from _walk(path, f"{prefix}{entry.name}/", visited, unreadable)
+            except (FileError, OSError) as error:
+                unreadable.append(Failure(prefix + entry.name, str(error)))
         elif entry.is_file() or not path.exists():  # a broken link is a missing slice; a pipe would block
             yield _describe(path, prefix + entry.name)

@@ -1,6 +1,5 @@
 """Whole series in memory: `read`, `read_all` and `write`."""
 
-import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from jaxct.errors import FileError, reading
 from jaxct.io import destination, limits, saving
 from jaxct.io.content import Content, extent_of
 from jaxct.io.geometry import Geometry
-from jaxct.io.stack import Slice, Stack, as_finite_float32, digest
+from jaxct.io.stack import Slice, Stack, as_finite_float32
 from jaxct.io.survey import summary, survey
 
 
@@ -84,7 +83,7 @@ def read_all(path: str | os.PathLike[str]) -> list[Series]:
 
 def _load(stack: Stack) -> Series:
     with reading(stack.path):
-        limits.check(math.prod(stack.shape), limits.PIXELS_IN_MEMORY, "pixels to hold in memory")
+        limits.check(stack.pixels, limits.PIXELS_IN_MEMORY, "pixels to hold in memory")
         shape = (len(stack), *stack.shape[-2:])
         hu, padding = np.empty(shape, np.float32), np.zeros(shape, bool)
     slices = []
@@ -140,7 +139,7 @@ def write(
         geometry=geometry,
         extent=lambda: extent_of(slices()),
         derivation="written from Python",
-        stamp=str(destination.Stamp(stack.identity if stack else destination.NO_SOURCE, digest())),
+        stamp=str(destination.Stamp(stack.identity if stack else destination.NO_SOURCE)),
     )
     with destination.staged(target) as staging:
         if destination.existing_stamps(target, None) and not overwrite:

@@ -1,6 +1,7 @@
 """A series on disk, read a slice at a time."""
 
 import hashlib
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
@@ -43,6 +44,10 @@ class Stack(ABC):
 
     def __len__(self) -> int:
         return self.shape[0] if len(self.shape) == 3 else 1
+
+    @property
+    def pixels(self) -> int:
+        return math.prod(self.shape)
 
     @property
     def identity(self) -> str:

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy.sparse.linalg import cg
 from jaxtyping import Array, Float
 
 from jaxct.methods.contract import Range, Scalar, method
@@ -33,6 +32,8 @@ def wls(
         alpha: Higher keeps strong edges sharper, and smooths weak ones more.
         offset: Lower smooths bright regions more than dark ones.
     """
+    from jax.scipy.sparse.linalg import cg  # slow to import, and needed only here
+
     extent = jnp.ptp(image)
     unit = jnp.where(extent > 0, extent, 1)
     data = (image - image.min()) / unit

@@ -14,10 +14,14 @@ def _in_object(image: np.ndarray) -> np.ndarray:
     return image >= min(image.mean(), image.max())
 
 
+def level_in_object(image: np.ndarray, sigma: ArrayLike) -> float:
+    return float(np.median(np.asarray(sigma)[_in_object(image)]))
+
+
 def noise_level(image: ArrayLike) -> float:
     """The median deviation in the object, which is taken to be the part that is brighter than the mean."""
     checked = as_image(image)
-    return float(np.median(np.asarray(measure_sigma(checked))[_in_object(np.asarray(checked))]))
+    return level_in_object(np.asarray(checked), measure_sigma(checked))
 
 
 def remaining_noise(noisy: np.ndarray, clean: np.ndarray) -> float:

@@ -14,17 +14,24 @@ def is_concrete(*values: Any) -> bool:
     return not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
+def local_parts(values: Any) -> list[tuple[Any, np.ndarray]]:
+    """What this process holds of an array, each part with its index."""
+    if isinstance(values, Array) and not values.is_fully_addressable:
+        return [(shard.index, np.asarray(shard.data)) for shard in values.addressable_shards]
+    return [((), np.asarray(values))]
+
+
 def check_real(values: Any, name: str) -> None:
     """Refuse complex or non-numeric arrays and, where they can be inspected, NaN and infinity."""
     if not jnp.issubdtype(values.dtype, jnp.floating):
         if not jnp.isdtype(values.dtype.type, ("integral", "bool")):
             raise TypeError(f"{name} must hold real numbers, not {values.dtype}")
     elif is_concrete(values):
-        host = np.asarray(values)
-        # The extremes show NaN and infinity without a temporary the size of the stack.
-        if not np.isfinite([host.min(initial=0), host.max(initial=0)]).all():
-            count = np.count_nonzero(~np.isfinite(host))
-            raise ValueError(f"{name} holds NaN or infinite values ({count} of {host.size})")
+        for _, host in local_parts(values):
+            # The extremes show NaN and infinity without a temporary the size of the stack.
+            if not np.isfinite([host.min(initial=0), host.max(initial=0)]).all():
+                count = np.count_nonzero(~np.isfinite(host))
+                raise ValueError(f"{name} holds NaN or infinite values ({count} of {host.size})")
 
 
 def float_type(values: Any) -> np.dtype:

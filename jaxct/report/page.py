@@ -1,7 +1,6 @@
 """A comparison as one self-contained page, and as CSV."""
 
 import base64
-import csv
 import io
 from importlib.resources import files
 
@@ -12,6 +11,7 @@ from PIL import Image
 from jaxct.report.comparison import Outcome
 from jaxct.report.plots import plot_spectrum
 from jaxct.report.preview import WINDOWS, display_window
+from jaxct.tables import as_table
 
 PAGE_START, CSV_START = "<!doctype html>\n<!-- jaxct compare -->", "Series,Method,Noise,"
 
@@ -51,10 +51,6 @@ def as_page(outcomes: list[Outcome], title: str, spacing: tuple[float, float]) -
     )
 
 
-def as_csv(outcomes: list[Outcome], title: str) -> str:
-    # A spreadsheet would run text that starts like a formula.
-    label = f"'{title}" if title.lstrip().startswith(("=", "+", "-", "@")) else title
-    writer = csv.writer(text := io.StringIO())
-    writer.writerow(["Series", "Method", *outcomes[0].measures])
-    writer.writerows([label, each.name, *(f"{x:.4g}" for x in each.measures.values())] for each in outcomes)
-    return text.getvalue()
+def as_csv(outcomes: list[Outcome], title: str) -> bytes:
+    rows = ([title, each.name, *map(float, each.measures.values())] for each in outcomes)
+    return as_table([["Series", "Method", *outcomes[0].measures], *rows])

@@ -14,12 +14,12 @@ from jax.typing import ArrayLike
 from jaxct.methods import look_up
 from jaxct.methods.contract import Scalar, parameters, split_parameters
 from jaxct.metrics import ssim
-from jaxct.noise import Noise, NoiseModel, as_noise_model, estimate_noise
+from jaxct.noise import Noise, NoiseModel, as_noise_model
 from jaxct.ops.arrays import as_array, as_image, as_key
 from jaxct.ops.batching import training_slices
 from jaxct.ops.filters import blur
-from jaxct.ops.masks import check_mask, constant_background, fill
-from jaxct.pipeline import check_keep, learn
+from jaxct.ops.masks import check_mask
+from jaxct.pipeline import check_keep, learn, prepare
 
 Loss = Literal["mse", "ssim"] | Callable[[Array, Array], Array]
 Window = tuple[float, float]
@@ -91,12 +91,6 @@ def _values(grid: dict[str, Array], case: Case, trial: _Trial, batch: int) -> Ar
     return lax.map(lambda free: _loss(free, case, trial), grid, batch_size=batch)
 
 
-@jax.jit
-def _prepare(image: Array, mask: Array | None, noise: NoiseModel | None) -> tuple[Array, NoiseModel, Array]:
-    mask = constant_background(image) if mask is None else mask
-    return fill(image, mask), estimate_noise(image, mask=mask) if noise is None else noise, mask
-
-
 def check_window(window: Any) -> Window | None:
     if window is None:
         return None
@@ -147,7 +141,7 @@ class Objective:
                 return as_image(np.where(False if hidden is None else hidden, 0, slices(stack)[index]), name)
 
             model = None if noise is None else as_noise_model(noise, shape[-2:])
-            image, model, hidden = _prepare(take(images, "image"), hidden, model)
+            image, model, hidden = prepare(take(images, "image"), hidden, model)
             if reference is None:
                 self.cases.append(
                     Case(image, model, hidden, None, model.sample(jax.random.fold_in(as_key(key), rank)))

@@ -59,7 +59,16 @@ def test_a_rerun_replaces_output_only_when_asked(run, tmp_path, target):
     run(f"denoise scan {target} --strength 0 --overwrite")
     np.testing.assert_array_equal(jaxct.read(target).hu, noisy_hu())
     edit(tmp_path / "scan/IM0.dcm", PixelData=bytes(2 * SHAPE[0] * SHAPE[1]))
-    assert "source changed" in run(f"denoise scan {target} --strength 0", status=1)
+    run(f"denoise scan {target} --strength 0")
+    assert (jaxct.read(target).hu[0] == -1024).all()
+
+
+def test_another_scan_under_the_same_name_or_uid_replaces_nothing(run, tmp_path):
+    for seed, status in enumerate([0, 1]):
+        np.save("in.npy", noisy_hu(seed=seed))
+        make_series(tmp_path / f"dose{seed}", noisy_hu(seed=seed), SeriesInstanceUID="1.2.3")
+        for line in ("in.npy out.npy", f"dose{seed} out"):
+            assert ("source changed" in run(f"denoise {line}", status=status)) == status
 
 
 def test_a_rerun_mends_damaged_output(run, tmp_path):
@@ -71,22 +80,6 @@ def test_a_rerun_mends_damaged_output(run, tmp_path):
         (tmp_path / "out/.DS_Store").write_text("litter")
         run("denoise scan out")
         np.testing.assert_array_equal(jaxct.read("out").hu, expected)
-
-
-def test_several_series_each_get_a_subfolder_whole_or_not_at_all(run, tmp_path):
-    make_series(tmp_path / "study/a", SeriesNumber=1)
-    broken = make_series(tmp_path / "study/b", SeriesNumber=2) / "IM2.dcm"
-    make_series(tmp_path / "study/c", noisy_hu(2), SeriesNumber=3)
-    whole = broken.read_bytes()
-    cut(broken, 3000)
-    output = run("denoise study out", status=1)
-    assert re.search(r"(?s)b/IM2.dcm: the file is truncated.*1 of 3 series failed", output)
-    assert [len(jaxct.read(path).hu) for path in sorted((tmp_path / "out").iterdir())] == [4, 2]
-    broken.write_bytes(whole)
-    assert run("denoise study out").count("already done") == 2
-    assert [len(jaxct.read(path).hu) for path in sorted((tmp_path / "out").iterdir())] == [4, 4, 2]
-    run("denoise study third.npy --series 3")
-    assert np.load("third.npy").shape == (2, *SHAPE)
 
 
 def test_previews_and_messages_hold_no_identity(run, tmp_path):
@@ -120,8 +113,8 @@ def test_info(run, tmp_path):
 
 
 def test_the_demo_runs_twice(run):
-    for _ in range(2):
-        assert "HU after" in run("demo")
+    assert "HU after" in run("demo")
+    assert "already done" in run("demo")
     truth = np.asarray(jaxct.ct.body_phantom())
     noisy, clean = (jaxct.read(f"jaxct-demo/{name}").hu[0] for name in ("low-dose", "denoised"))
     assert np.median(np.abs(clean - truth)) < 0.6 * np.median(np.abs(noisy - truth))

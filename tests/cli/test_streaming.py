@@ -9,21 +9,18 @@ from jaxct.cli.streaming import ahead
 from ..io.scans import make_series, noisy_hu
 
 
-def test_the_next_item_is_made_while_this_one_is_used_and_no_more():
-    made, second = [], threading.Event()
+def test_threads_work_at_once_in_order_and_only_a_little_ahead():
+    together, numbers = threading.Barrier(3), iter(range(100))
 
-    def items():
-        for number in range(10):
-            made.append(number)
-            if number == 1:
-                second.set()
-            yield number
+    def square(number):
+        if number < 3:
+            together.wait(60)
+        return number**2
 
-    stream = ahead(items())
-    assert next(stream) == 0
-    assert second.wait(60)
+    stream = ahead(square, numbers, 3)
+    assert [next(stream) for _ in range(4)] == [0, 1, 4, 9]
     stream.close()
-    assert made == [0, 1]
+    assert next(numbers) == 10
 
 
 def test_memory_grows_by_far_less_than_a_slice_for_each_slice(run, tmp_path):

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from jaxct.errors import FileError, reading
+from jaxct.errors import Failure, FileError, reading
 from jaxct.io.dicom.header import Damaged, Frame, Plane
 from jaxct.io.dicom.stack import DicomStack, decode_frames
 from jaxct.io.files import Tree
@@ -16,8 +16,8 @@ SAME_PLANE = 1e-3
 
 def group_series(
     tree: Tree, frames: list[Frame], damaged: list[Damaged]
-) -> tuple[list[DicomStack], list[str], dict[str, str]]:
-    """The readable series, a message for each unreadable one, and the files that are copies of others."""
+) -> tuple[list[DicomStack], list[Failure], dict[str, str]]:
+    """The readable series, the unreadable ones, and the files that are copies of others."""
     by_series = defaultdict(list)
     for frame in frames:
         by_series[frame.instance.series_uid].append(frame)
@@ -43,9 +43,10 @@ def group_series(
                 stacks += [_stack(tree, part, index) for index, part in enumerate(parts)]
             copies |= more_copies
         except FileError as error:
-            failures.append(f"series {members[0].instance.series_number}: {error}")
-    _make_labels_unique(stacks)
-    return stacks, failures + [damage.message for damage in unclaimed.values()], copies
+            first = members[0].instance
+            failures.append(Failure(first.file.folder or ".", f"series {first.series_number}: {error}"))
+    failures += [Failure(damage.file.name, damage.message) for damage in unclaimed.values()]
+    return stacks, failures, copies
 
 
 def _without_copies(tree: Tree, frames: list[Frame]) -> tuple[list[Frame], dict[str, str]]:
@@ -126,13 +127,3 @@ def _stack(tree: Tree, frames: list[Frame], part: int) -> DicomStack:
         frames=frames,
         part=part,
     )
-
-
-def _make_labels_unique(stacks: list[DicomStack]) -> None:
-    by_label = defaultdict(list)
-    for stack in stacks:
-        by_label[stack.label].append(stack)
-    for namesakes in by_label.values():
-        if len(namesakes) > 1:
-            for index, stack in enumerate(namesakes, 1):
-                stack.label += f".{index}"

@@ -1,0 +1,93 @@
+"""Programs kept between runs, in the user's cache folder.
+
+JAX's cache holds compiled programs, but must trace and lower one again to find it, which takes longer than
+denoising a slice. So the traced programs are kept too.
+"""
+
+import functools
+import gzip
+import os
+import re
+import threading
+import warnings
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import jax
+import platformdirs
+
+import jaxct
+from jaxct.errors import FileError
+from jaxct.io.destination import staged
+from jaxct.io.stack import digest
+from jaxct.ops.arrays import is_concrete
+
+_MOST_BYTES = 2**29
+_TROUBLE = r"Error (reading|writing) persistent compilation cache entry for '(\w+)'"
+
+
+def _folder() -> Path:
+    return platformdirs.user_cache_path("jaxct")
+
+
+def switch_on() -> None:
+    """A cache that is damaged, full or read-only costs time, and nothing else."""
+    if jax.config.jax_compilation_cache_dir is None:
+        jax.config.update("jax_compilation_cache_dir", str(_folder() / "compiled"))
+        jax.config.update("jax_compilation_cache_max_size", _MOST_BYTES)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    show = warnings.showwarning
+
+    def mend(message: Any, *details: Any, **named: Any) -> None:
+        if not (trouble := re.match(_TROUBLE, str(message))):
+            return show(message, *details, **named)
+        with suppress(OSError):  # JAX never replaces an entry, not even one that a kill cut short
+            for entry in _folder().glob(f"compiled/{trouble[2]}-*"):
+                entry.unlink()
+
+    warnings.showwarning = mend
+    warnings.filterwarnings("always", _TROUBLE)
+
+
+@functools.cache
+def _setting() -> str:
+    """All that a trace depends on besides its arguments."""
+    code = [zlib.crc32(path.read_bytes()) for path in sorted(Path(jaxct.__file__).parent.rglob("*.py"))]
+    options = sorted(item for item in os.environ.items() if item[0].startswith("JAX_"))
+    return digest(code, options, jax.__version__, jax.default_backend())
+
+
+def _program(function: Callable[..., Any], arguments: Any, signature: str) -> Callable[..., Any]:
+    path = _folder() / "traced" / digest(_setting(), function.__name__, signature)
+    try:
+        exported = jax.export.deserialize(bytearray(gzip.decompress(path.read_bytes())))
+    except (OSError, EOFError, zlib.error):
+        leaves, structure = jax.tree.flatten(arguments)
+        exported = jax.export.export(jax.jit(lambda *flat: function(*jax.tree.unflatten(structure, flat))))(*leaves)
+        with suppress(FileError), staged(path) as staging:
+            staging.write_bytes(gzip.compress(exported.serialize(), 1))
+    return jax.jit(exported.call)
+
+
+@functools.cache
+def stored(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A jitted function of jaxct's own, traced once for all runs."""
+    latest: dict[str, Callable[..., Any]] = {}
+    lock = threading.Lock()
+
+    def call(*arguments: Any) -> Any:
+        if not (is_concrete(arguments) and jax.config.jax_enable_compilation_cache):
+            return function(*arguments)
+        leaves, structure = jax.tree.flatten(arguments)
+        signature = re.sub(" at 0x[0-9a-fA-F]+", "", f"{structure} {[jax.typeof(leaf) for leaf in leaves]}")
+        with lock:
+            if signature not in latest:
+                latest.clear()
+                latest[signature] = _program(function, arguments, signature)
+            program = latest[signature]
+        return program(*leaves)
+
+    return call

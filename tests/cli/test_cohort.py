@@ -1,0 +1,143 @@
+import csv
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import jaxct
+from jaxct.cli.recipe import Denoising
+
+from ..io.scans import SHAPE, cut, edit, make_series, noisy_hu, snapshot
+
+
+def summary(folder="out"):
+    with Path(folder, "summary.csv").open(encoding="utf-8-sig", newline="") as file:
+        return {row["source"]: row for row in csv.DictReader(file)}
+
+
+def statuses():
+    return {source: row["status"] for source, row in summary().items()}
+
+
+@pytest.fixture
+def archive(tmp_path):
+    for seed, name in enumerate("abc"):
+        make_series(tmp_path / "archive" / name, noisy_hu(2 + seed, seed=seed))
+    return tmp_path / "archive"
+
+
+def test_a_bad_series_stops_only_itself_and_a_rerun_does_only_that(run, archive):
+    whole = (archive / "b/IM2.dcm").read_bytes()
+    cut(archive / "b/IM2.dcm", 3000)
+    output = run("denoise archive out", status=1)
+    assert "3 series: 2 done, 0 skipped, 1 failed" in output
+    assert "b/IM2.dcm: the file is truncated" in output
+    assert "b/IM2.dcm: the file is truncated" in summary()["b"]["error"]
+    assert len(jaxct.read_all("out")) == 2
+    assert float(summary()["a"]["noise_after"]) < float(summary()["a"]["noise_before"]) / 2
+    (archive / "b/IM2.dcm").write_bytes(whole)
+    run("denoise archive out")
+    assert statuses() == {"a": "skipped", "b": "done", "c": "skipped"}
+    for name, row in summary().items():
+        expected = jaxct.denoise(jaxct.read(archive / name).hu)
+        np.testing.assert_allclose(jaxct.read(f"out/{row['output']}").hu, expected, rtol=0, atol=0.501)
+    run("denoise archive third.npy --series " + summary()["c"]["series"])
+    assert np.load("third.npy").shape == (4, *SHAPE)
+
+
+def test_a_failure_while_computing_stops_only_its_series(run, archive, monkeypatch):
+    make_series(archive / "big", noisy_hu(2, (48, 48)))
+    apply = Denoising.apply
+
+    def short_of_memory(self, images, indices):
+        if images.shape[1] == 48:
+            raise RuntimeError("RESOURCE_EXHAUSTED")
+        return apply(self, images, indices)
+
+    monkeypatch.setattr(Denoising, "apply", short_of_memory)
+    run("denoise archive out --method mean", status=1)
+    assert statuses() == {"a": "done", "b": "done", "big": "failed", "c": "done"}
+
+
+def test_a_folder_that_cannot_be_entered_is_one_failure(run, archive, monkeypatch):
+    scandir = os.scandir
+
+    def guarded(path):
+        if path == archive / "b":
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    assert "Permission denied" in run("denoise archive out", status=1)
+    assert statuses() == {"a": "done", "b": "failed", "c": "done"}
+
+
+def test_a_changed_series_is_redone_unless_it_lost_slices(run, archive):
+    run("denoise archive out")
+    edit(archive / "a/IM0.dcm", PixelData=bytes(2 * SHAPE[0] * SHAPE[1]))
+    (archive / "b/IM0.dcm").unlink()
+    assert "--overwrite" in run("denoise archive out", status=1)
+    assert statuses() == {"a": "done", "b": "failed", "c": "skipped"}
+    assert (jaxct.read(f"out/{summary()['a']['output']}").hu[0] == -1024).all()
+    run("denoise archive out --overwrite")
+    assert statuses() == {"a": "skipped", "b": "done", "c": "skipped"}
+
+
+@pytest.mark.parametrize("other", ["--strength 2", "--keep 0", "--method mean"])
+def test_other_settings_never_join_an_unfinished_folder(run, archive, tmp_path, other):
+    run("denoise archive out")
+    shutil.rmtree(f"out/{summary()['a']['output']}")
+    before = snapshot(tmp_path)
+    assert "--overwrite" in run(f"denoise archive out {other}", status=1)
+    assert snapshot(tmp_path) == before
+    run(f"denoise archive out {other} --overwrite")
+    assert set(statuses().values()) == {"done"}
+
+
+def test_an_archive_may_move_grow_and_shrink(run, archive):
+    run("denoise archive out")
+    shutil.rmtree(archive / "a")
+    make_series(archive / "d")
+    archive.rename("moved")
+    run("denoise moved out")
+    assert statuses() == {"b": "skipped", "c": "skipped", "d": "done"}
+    assert len(jaxct.read_all("out")) == 4
+
+
+def test_a_table_of_the_users_own_stays(run, archive):
+    run("denoise archive out")
+    table = Path("out/summary.csv")
+    table.write_bytes(mine := table.read_bytes().replace(b"error", b"error,my notes", 1))
+    assert "summary.csv exists and is not" in run("denoise archive out --overwrite", status=1)
+    assert table.read_bytes() == mine
+
+
+def test_names_and_descriptions_stay_text_and_no_identity_is_added(run, tmp_path):
+    make_series(tmp_path / "archive/@a", SeriesDescription='=1+1,"x"')
+    make_series(tmp_path / "archive/b é", SeriesInstanceUID="1.2.3.987654321")
+    run("denoise archive out")
+    assert list(summary()) == ["'@a", "b é"]
+    assert summary()["'@a"]["description"] == '\'=1+1,"x"'
+    assert not any(word in str(summary()).lower() for word in ("secret", "987654321"))
+
+
+def test_zipped_series_count_once(run, archive):
+    for name in "bc":
+        shutil.make_archive(archive / name, "zip", archive / name)
+    shutil.rmtree(archive / "c")
+    (archive / "d.zip").write_bytes((archive / "c.zip").read_bytes()[:900])
+    assert "skipped b.zip" in run("denoise archive out", status=1)
+    assert statuses() == {"a": "done", "b": "done", "c.zip": "done", "d.zip": "failed"}
+
+
+def test_a_folder_of_volumes_keeps_their_names_and_format(run):
+    scans = {f"p{seed}/ct.nii.gz": noisy_hu(2, seed=seed) for seed in range(2)}
+    for name, hu in scans.items():
+        jaxct.write(f"archive/{name}", hu)
+    run("denoise archive out")
+    for name, hu in scans.items():
+        assert summary()[name]["output"].startswith("ct-")
+        np.testing.assert_array_equal(jaxct.read(f"out/{summary()[name]['output']}").hu, jaxct.denoise(hu))
+    assert "0 done, 2 skipped" in run("denoise archive out")

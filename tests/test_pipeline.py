@@ -1,7 +1,3 @@
-import os
-import subprocess
-import sys
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -93,24 +89,3 @@ def test_new_numbers_compile_nothing(caplog):
 def test_refuses_bad_input(arguments, message):
     with pytest.raises(ValueError, match=message):
         denoise(**{"images": STACK} | arguments)
-
-
-SHARDED = """
-import jax, numpy as np, jaxct
-from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
-stack = np.float32(np.random.default_rng(0).normal(size=(8, 32, 32)))
-eager = jaxct.denoise
-expected = np.asarray(eager(stack))
-for kind in (AxisType.Auto, AxisType.Explicit):
-    mesh = jax.make_mesh((4,), ("z",), axis_types=(kind,))
-    for spec, function in [(P("z"), eager), (P(None, "z"), eager), (P("z"), jax.jit(eager))]:
-        placed = jax.device_put(stack, NamedSharding(mesh, spec))
-        result = function(placed)
-        assert result.sharding.is_equivalent_to(placed.sharding, 3), (kind, spec, result.sharding)
-        assert np.std(np.asarray(result) - expected) < 0.01
-"""
-
-
-def test_follows_the_inputs_sharding():
-    devices = {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
-    subprocess.run([sys.executable, "-P", "-c", SHARDED], env=os.environ | devices, check=True, timeout=300)

@@ -66,7 +66,9 @@ def _program(function: Callable[..., Any], arguments: Any, signature: str) -> Ca
         exported = jax.export.deserialize(bytearray(gzip.decompress(path.read_bytes())))
     except (OSError, EOFError, zlib.error):
         leaves, structure = jax.tree.flatten(arguments)
-        exported = jax.export.export(jax.jit(lambda *flat: function(*jax.tree.unflatten(structure, flat))))(*leaves)
+        exported = jax.export.export(jax.jit(lambda *flat: function(*jax.tree.unflatten(structure, flat))))(
+            *leaves
+        )
         with suppress(FileError), staged(path) as staging:
             staging.write_bytes(gzip.compress(exported.serialize(), 1))
     return jax.jit(exported.call)

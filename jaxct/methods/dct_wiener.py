@@ -11,59 +11,39 @@ from jaxtyping import Array, Float
 
 from jaxct.methods.contract import Range, Scalar, method
 from jaxct.noise import NoiseModel
-from jaxct.ops.arrays import matmul
-from jaxct.ops.blocks import (
-    BLOCK,
-    BLOCK_DCT,
-    IS_MEAN,
-    RADIUS,
-    along_last,
-    dct,
-    from_blocks,
-    kaiser,
-    to_blocks,
-)
+from jaxct.ops.arrays import add_up, matmul
+from jaxct.ops.blocks import BLOCK, BLOCK_DCT, IS_MEAN, RADIUS, kaiser
+from jaxct.ops.phases import Phases
 
-# Shifts of the block grid, each in a row and a column of its own. They come within 0.03 dB of all 64.
-_SHIFTS = np.array([(i, 3 * i % BLOCK) for i in range(BLOCK)])
+# Shifts of the block grid, far apart. The second step has others, so it does not confirm the first's errors.
+_PILOT_SHIFTS = np.array([(0, 0), (1, 4), (3, 7), (4, 3), (5, 6), (7, 2)])
+_SHIFTS = (_PILOT_SHIFTS + np.array([2, 1])) % BLOCK
 _WINDOW = kaiser(BLOCK, 1.6)
+_FREQUENCY, _IS_MEAN = RADIUS[:, None] / 4, IS_MEAN[:, None]
 
 
 def _shrink_blocks(
-    image: Array, guide: Array | None, noise: NoiseModel, gain: Callable[[Array], Array]
+    image: Array, guide: Array | None, noise: NoiseModel, gain: Callable[[Array], Array], shifts: np.ndarray
 ) -> Array:
     """Scale each coefficient by `gain` of the guide's power over the noise's, and average the shifts."""
-    height, width = image.shape
-    level, colour = (jnp.pad(x, ((1, 1), (1, 1), (0, 0)), "edge") for x in noise.local_spectrum(BLOCK))
+    phases = Phases(image.shape)
+    planes = [phases.split(x) for x in (image, guide) if x is not None]
+    level, colour = map(phases.list_blocks, noise.local_spectrum(BLOCK))
     whiten = lax.rsqrt(colour) / level
-    rows, columns = (side - 1 for side in level.shape[:2])
-    size = (rows * BLOCK, columns * BLOCK)
-    margin = ((BLOCK, size[0] - height), (BLOCK, size[1] - width))
-    padded = [jnp.pad(x, margin, "symmetric") for x in (image, guide) if x is not None]
-    synthesis = jnp.asarray(BLOCK_DCT * _WINDOW, image.dtype)
+    analysis, synthesis = (jnp.asarray(x, image.dtype) for x in (BLOCK_DCT, (BLOCK_DCT * _WINDOW).T))
 
     @jax.checkpoint
-    def add_shift(sums: tuple[Array, Array], shift: Array) -> tuple[tuple[Array, Array], None]:
-        coefficients = [dct(to_blocks(lax.dynamic_slice(x, shift, size))) for x in padded]
-        nearest = (*(2 * shift // BLOCK), jnp.zeros((), shift.dtype))
-        scale, shape = (lax.dynamic_slice(x, nearest, (rows, columns, 64)) for x in (whiten, colour))
-        kept = jnp.where(
-            along_last(IS_MEAN, scale), 0, gain(jnp.clip(coefficients[-1] * scale, -1e3, 1e3) ** 2)
-        )
+    def add_shift(total: Array, shift: Array) -> tuple[Array, Array]:
+        coefficients = [matmul(analysis, phases.blocks(x, shift)) for x in planes]
+        scale, shape = (phases.nearest(x, shift) for x in (whiten, colour))
+        kept = jnp.where(_IS_MEAN, 0, gain(jnp.clip(coefficients[-1] * scale, -1e3, 1e3) ** 2))
         # Blocks with less noise left in them count for more.
-        weight = 1 / (0.8 + (kept**2 * shape).sum(-1, keepdims=True))
-        removed = jnp.where(along_last(IS_MEAN, scale), 0, (1 - kept) * weight * coefficients[0])
-        parts = matmul(removed, synthesis), weight * along_last(_WINDOW, weight)
-        total, count = (
-            lax.dynamic_update_slice(s, lax.dynamic_slice(s, shift, size) + from_blocks(part), shift)
-            for s, part in zip(sums, parts, strict=True)
-        )
-        return (total, count), None
+        weight = 1 / (0.8 + add_up(kept**2 * shape))
+        removed = jnp.where(_IS_MEAN, 0, (1 - kept) * weight[None] * coefficients[0])
+        return phases.add(total, matmul(synthesis, removed), shift), weight
 
-    zeros = jnp.zeros_like(padded[0])
-    (total, count), _ = lax.scan(add_shift, (zeros, zeros), jnp.asarray(_SHIFTS))
-    inside = np.s_[BLOCK : BLOCK + height, BLOCK : BLOCK + width]
-    return image - total[inside] / count[inside]
+    total, weights = lax.scan(add_shift, jnp.zeros_like(planes[0]), jnp.asarray(shifts, jnp.int32))
+    return image - phases.join(total) / phases.join(phases.cover(weights, _WINDOW, shifts))
 
 
 def under_threshold(power: Array) -> Array:
@@ -71,10 +51,12 @@ def under_threshold(power: Array) -> Array:
     return 1 / (1 + jnp.minimum(power, 100) ** 4)
 
 
-def threshold_blocks(image: Array, noise: NoiseModel, threshold: Scalar, tilt: Scalar) -> Array:
+def threshold_blocks(
+    image: Array, noise: NoiseModel, threshold: Scalar, tilt: Scalar, shifts: np.ndarray
+) -> Array:
     """Drop the coefficients under `threshold` deviations, with a lower bar at low frequencies."""
-    bar = jnp.asarray(threshold**2 * (RADIUS / 4) ** tilt, image.dtype)[None, None]
-    return _shrink_blocks(image, None, noise, lambda power: 1 - under_threshold(power / bar))
+    bar = jnp.asarray(threshold**2 * _FREQUENCY**tilt, image.dtype)
+    return _shrink_blocks(image, None, noise, lambda power: 1 - under_threshold(power / bar), shifts)
 
 
 @method
@@ -106,7 +88,7 @@ def dct_wiener(
     """
 
     def wiener(power: Array) -> Array:
-        return 1 - shrink / (shrink + power * along_last(RADIUS / 4, power) ** -tilt)
+        return 1 - shrink / (shrink + power * jnp.asarray(_FREQUENCY, power.dtype) ** -tilt)
 
-    pilot = threshold_blocks(image, noise, threshold, 0.6 * tilt)
-    return _shrink_blocks(image, pilot, noise, wiener)
+    pilot = threshold_blocks(image, noise, threshold, 0.6 * tilt, _PILOT_SHIFTS)
+    return _shrink_blocks(image, pilot, noise, wiener, _SHIFTS)

@@ -14,7 +14,7 @@ from jaxct.methods.contract import Range, Scalar, method
 from jaxct.methods.dct_wiener import threshold_blocks, under_threshold
 from jaxct.noise import NoiseModel
 from jaxct.noise.model import CELL
-from jaxct.ops.arrays import matmul
+from jaxct.ops.arrays import add_up, matmul
 from jaxct.ops.blocks import ACROSS, BLOCK, DCT, DOWN, IS_MEAN, RADIUS, dct_matrix, haar_matrix
 from jaxct.ops.groups import Search, at_references, filter_groups
 
@@ -101,6 +101,7 @@ FOR_WHITE = (
 
 _COUNT = 16
 _RADIUS, _STRIDE = 7, 4
+_SHIFTS = np.array([(i, 3 * i % BLOCK) for i in range(BLOCK)])  # each in a row and a column of its own
 _PILOT_SEARCH = Search(BLOCK, 5, 16, _COUNT)
 _RANK_WEIGHT = 0.5 ** np.linspace(0, 1, _COUNT)[:, None]  # the worst match counts half as much as the best
 _IS_COMMON = (np.arange(_COUNT) == 0)[:, None, None]
@@ -136,10 +137,10 @@ def _collaborate(
             _IS_GROUP_MEAN, 0, jnp.clip(spectra[-1] * (1 / level), -1e4, 1e4) ** 2 * (1 / colour)
         )
         share = noise_share(power, colour)
-        removed = jnp.where(_IS_GROUP_MEAN, 0, share * spectra[0])
+        removed = lax.optimization_barrier(jnp.where(_IS_GROUP_MEAN, 0, share * spectra[0]))
         patches = matmul(matmul(along.T, removed.reshape(_COUNT, -1)).reshape(shape), within)
         # Groups with less noise left in them count for more.
-        weight = 1 / (12 + (((1 - share) ** 2).sum(0) * colour[0]).sum(-1))
+        weight = 1 / (12 + (add_up((1 - share) ** 2) * colour[0]).sum(-1))
         return patches, weight[None] * jnp.asarray(_RANK_WEIGHT, dtype)
 
     def surcharge(context: list[Array]) -> Array:
@@ -169,7 +170,7 @@ def filter_image(
     frequency = jnp.asarray(RADIUS / 4, image.dtype)[None, None]
 
     def wiener(power: Array, colour: Array) -> Array:
-        activity = 0.25 + 50 * (power / (4 + power)).mean(0, keepdims=True).mean(2, keepdims=True)
+        activity = 0.25 + 50 / _COUNT * add_up(power / (4 + power)).mean(1)[None, :, None]
         tint, log_frequency = jnp.log(colour), jnp.log(frequency)
         scale = c.scale / shrink * jnp.where(IS_MEAN[None, None], c.mean_scale, 1) * frequency**-c.frequency
         scale *= jnp.exp((c.colour_tilt * log_frequency - c.colour) * tint) * activity**-c.activity
@@ -188,7 +189,7 @@ def filter_image(
         )
         return pilot + 0.75 * whiteness * (grouped - pilot)
 
-    pilot = threshold_blocks(image, noise, c.threshold, c.tilt)
+    pilot = threshold_blocks(image, noise, c.threshold, c.tilt, _SHIFTS)
     # A pilot from groups matched on the noisy image helps in white noise only, so CT does not wait for it.
     pilot = lax.cond(whiteness > 0, with_grouped_pilot, lambda pilot: pilot, pilot)
     # Matching on the pilot alone would gather its own mistakes into groups, and confirm them.

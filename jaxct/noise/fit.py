@@ -77,7 +77,8 @@ def _measure_blocks(image: Array, mask: Array) -> tuple[Float[Array, "2 r c 64"]
 
 def _per_cell(values: Array) -> Array:
     """Sum the blocks of both grids in each cell."""
-    parts = [values[grid, i::2, j::2] for grid in range(2) for i in range(2) for j in range(2)]
+    cells = values.reshape(2, values.shape[1] // 2, 2, -1, 2, *values.shape[3:])
+    parts = [cells[grid, :, i, :, j] for grid in range(2) for i in range(2) for j in range(2)]
     return sum(parts[1:], parts[0])
 
 
@@ -107,7 +108,7 @@ def _first_guess(energy: Array, prior: Array, reach: Array) -> tuple[Array, Arra
     bands = jnp.asarray(_BANDS, energy.dtype)
     low, high = jnp.unstack(matmul(energy, bands), axis=-1)
     weight = prior * (low > 100 * _FLOOR) * (high / (low + high)) ** 2 / (low + high)
-    typical = einsum("grc,grck->k", weight, energy) + 1e-6
+    typical = (weight[..., None] * energy).sum((0, 1, 2)) + 1e-6
     typical /= typical[1:].mean()
     basis = jnp.asarray(basis_response().sum(1), energy.dtype)
 
@@ -165,8 +166,11 @@ def fit(image: Float[Array, "h w"], mask: Bool[Array, "h w"], constants: Constan
             amounts += _FLOOR / 100
             unit = amounts.mean(-1, keepdims=True)
             variance = matmul(amounts / unit, spectra)
-            pulls = jnp.stack([sums[0] / unit / variance**2, sums[1] / variance])
-            observed, expected = einsum("rcd,prck->pdk", amounts / unit, pulls).reshape(2, -1)
+            shares = (amounts / unit).reshape(-1, DIRECTIONS).T
+            observed, expected = (
+                matmul(shares, pull.reshape(-1, BLOCK**2)).ravel()
+                for pull in (sums[0] / unit / variance**2, sums[1] / variance)
+            )
             return amounts, _update(radial, response.reshape(len(radial), -1), observed, expected) + 1e-7
 
         amounts, radial = lax.fori_loop(0, 2, improve, (amounts, radial))

@@ -74,6 +74,15 @@ def einsum(subscripts: str, *operands: ArrayLike) -> Array:
     return jnp.einsum(subscripts, *operands, precision="highest")
 
 
+def add_up(values: Array) -> Array:
+    """The sum along a short first axis. Spelt out, it fuses with its terms and is several times faster."""
+    while (count := len(values)) > 1:
+        ways = next((ways for ways in (8, 4, 2) if count % ways == 0), count)
+        first, *rest = (values[i : i + count // ways] for i in range(0, count, count // ways))
+        values = sum(rest, first)
+    return values[0]
+
+
 def safe_sqrt(values: Array) -> Array:
     """A square root that is zero, with a zero gradient, at and below zero."""
     positive = values > 0

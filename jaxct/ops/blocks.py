@@ -37,12 +37,6 @@ def to_blocks(image: Shaped[Array, "h w"]) -> Shaped[Array, "rows columns 64"]:
     return image.reshape(rows, BLOCK, columns, BLOCK).swapaxes(1, 2).reshape(rows, columns, -1)
 
 
-def from_blocks(blocks: Shaped[Array, "rows columns 64"]) -> Shaped[Array, "h w"]:
-    """The inverse of `to_blocks`."""
-    rows, columns, _ = blocks.shape
-    return blocks.reshape(rows, columns, BLOCK, BLOCK).swapaxes(1, 2).reshape(rows * BLOCK, -1)
-
-
 def dct(blocks: Float[Array, "*grid 64"]) -> Float[Array, "*grid 64"]:
     return matmul(blocks, jnp.asarray(BLOCK_DCT.T, blocks.dtype))
 

@@ -22,9 +22,11 @@ def _slide(image: Array, taps: ArrayLike, axis: int) -> Array:
         terms = [weights[i] * lax.slice_in_dim(part, i, i + length, axis=axis) for i in range(each)]
         return sum(terms[1:], terms[0])
 
+    # Without the barrier, whatever made the image is computed again for each tap.
+    image = lax.optimization_barrier(image)
+    first = weighted(image, weights)
     if steps == 1:
-        # Without the barrier, whatever made the image is computed again for each tap.
-        return weighted(lax.optimization_barrier(image), weights)
+        return first
 
     def add(step: Array, total: Array) -> Array:
         start = jnp.minimum(step * each, count - each)  # the last step overlaps, and skips what is done
@@ -33,7 +35,7 @@ def _slide(image: Array, taps: ArrayLike, axis: int) -> Array:
         )
         return total + weighted(lax.dynamic_slice_in_dim(image, start, length + each - 1, axis), own)
 
-    return lax.fori_loop(0, steps, add, jnp.zeros_like(lax.slice_in_dim(image, 0, length, axis=axis)))
+    return lax.fori_loop(1, steps, add, lax.optimization_barrier(first))
 
 
 def correlate_valid(image: Float[Array, "h w"], down: ArrayLike, across: ArrayLike) -> Float[Array, "r c"]:

@@ -114,8 +114,12 @@ def in_chunks(items: Any, values_each: int) -> tuple[Any, Bool[Array, "chunks n"
     count = len(jax.tree.leaves(items)[0])
     budget = _CHUNK if jax.default_backend() == "cpu" else _ACCELERATOR_CHUNK
     size = min(count, max(16, budget // values_each // 16 * 16))
-    index = jnp.arange(count + -count % size).reshape(-1, size)
-    return jax.tree.map(lambda leaf: leaf[jnp.minimum(index, count - 1)], items), index < count
+
+    def split(leaf: Array) -> Array:
+        filled = jnp.pad(leaf, [(0, -count % size)] + [(0, 0)] * (leaf.ndim - 1), "edge")
+        return filled.reshape(-1, size, *leaf.shape[1:])
+
+    return jax.tree.map(split, items), jnp.arange(count + -count % size).reshape(-1, size) < count
 
 
 def filter_groups(

@@ -6,7 +6,7 @@ from jax import lax
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float
 
-from jaxct.ops.arrays import as_array
+from jaxct.ops.arrays import add_up, as_array
 
 
 def check_mask(mask: ArrayLike, shape: tuple[int, ...]) -> Array | np.ndarray:
@@ -17,11 +17,12 @@ def check_mask(mask: ArrayLike, shape: tuple[int, ...]) -> Array | np.ndarray:
     return array.astype(bool, copy=False)
 
 
-def _run_from_left(image: Array, seeds: Array) -> Array:
-    """The pixels that continue a seed in the first column along its row, at the same value."""
-    column = jnp.arange(image.shape[1])[None, :]
-    end = jnp.where(image == image[:, :1], image.shape[1], column).min(1, keepdims=True)
-    return seeds[:, :1] & (column < end)
+def _run_from_border(image: Array, seeds: Array, axis: int, border: int) -> Array:
+    """The pixels that continue a seed at index `border` of an axis along it, at the same value."""
+    value, seed = (lax.index_in_dim(x, border, axis) for x in (image, seeds))
+    depth = abs(lax.broadcasted_iota(jnp.int32, image.shape, axis) - border)
+    end = jnp.where(image == value, image.shape[axis], depth).min(axis, keepdims=True)
+    return seed & (depth < end)
 
 
 def flat_centres(image: Float[Array, "h w"]) -> Bool[Array, "h w"]:
@@ -39,11 +40,10 @@ def constant_background(image: Float[Array, "h w"]) -> Bool[Array, "h w"]:
     flat = jnp.pad(flat_centres(image), 1)
     flat = flat[:-2] | flat[1:-1] | flat[2:]
     flat = flat[:, :-2] | flat[:, 1:-1] | flat[:, 2:]
-
-    def runs(image: Array, flat: Array) -> Array:
-        return _run_from_left(image, flat) | _run_from_left(image[:, ::-1], flat[:, ::-1])[:, ::-1]
-
-    return flat & (image == image.min()) | runs(image, flat) | runs(image.T, flat.T).T
+    mask = flat & (image == image.min())
+    for axis, side in enumerate(image.shape):
+        mask |= _run_from_border(image, flat, axis, 0) | _run_from_border(image, flat, axis, side - 1)
+    return mask
 
 
 def fill(image: Float[Array, "h w"], mask: Bool[Array, "h w"]) -> Float[Array, "h w"]:
@@ -59,10 +59,11 @@ def _fill(total: Array, count: Array, factor: int = 4) -> Array:
 
     def pool(values: Array) -> Array:
         values = jnp.pad(values, ((0, -height % factor), (0, -width % factor)))
-        rows = sum(values[i::factor] for i in range(factor))
-        return jnp.reshape(rows, (len(values) // factor, -1, factor)).sum(2)
+        tiles = values.reshape(len(values) // factor, factor, -1, factor)
+        return add_up(add_up(tiles.transpose(1, 3, 0, 2)))
 
-    sums = jnp.stack([pool(total), pool(count)])
+    # Without the barrier, the whole pyramid is computed again for each pixel.
+    sums = lax.optimization_barrier(jnp.stack([pool(total), pool(count)]))
     around = lax.reduce_window(sums, 0.0, lax.add, (1, 3, 3), (1, 1, 1), "SAME")
     coarse = _fill(*jnp.where(sums[1:] > 0, sums, around)).repeat(factor, 0).repeat(factor, 1)
     return jnp.where(count > 0, mean, coarse[:height, :width])

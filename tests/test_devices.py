@@ -1,0 +1,130 @@
+"""Several devices, and several processes on loopback, give the pixels of one."""
+
+import socket
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+import jaxct
+from jaxct.methods import METHODS
+
+from .io.scans import cut, make_series, noisy_hu
+from .processes import finish, start
+
+STACK = noisy_hu(8, (32, 32))
+SAME = 0.01 * 15  # of the noise's deviation
+FOUR = {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
+PRELUDE = """
+import sys, jax, numpy as np, jaxct
+from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
+stack = np.load("stack.npy")
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    np.save(tmp_path / "stack.npy", STACK)
+    return tmp_path
+
+
+@pytest.fixture
+def address():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return f"127.0.0.1:{server.getsockname()[1]}"
+
+
+def assert_same(result, expected):
+    assert np.sqrt(np.mean((result - expected) ** 2)) < SAME
+
+
+def test_every_method_is_split_over_four_devices(folder):
+    code = """
+from jaxct.methods import METHODS
+np.savez("results.npz", **{name: jaxct.denoise(stack[:7], name) for name in METHODS})
+where = lambda image, noise: 0 * image + jax.lax.axis_index("slices")
+assert jaxct.denoise(stack, where, keep=0)[:, 0, 0].tolist() == [0, 1, 2, 3] * 2
+with jax.default_device(jax.devices()[2]):
+    assert jaxct.denoise(stack, "mean").devices() == {jax.devices()[2]}
+"""
+    finish(start(folder, "denoise stack.npy out.npy", PRELUDE + code, **FOUR))
+    with np.load(folder / "results.npz") as results:
+        for name in METHODS:
+            assert_same(results[name], jaxct.denoise(STACK[:7], name))
+    assert_same(np.load(folder / "out.npy"), jaxct.denoise(STACK))
+
+
+def test_follows_the_inputs_sharding(folder):
+    code = """
+results = []
+for kind in (AxisType.Auto, AxisType.Explicit):
+    mesh = jax.make_mesh((4,), ("z",), axis_types=(kind,))
+    eager = lambda images: jaxct.denoise(images, "cs_flann")
+    for spec, function in [(P("z"), eager), (P(None, "z"), eager), (P("z"), jax.jit(eager))]:
+        placed = jax.device_put(stack, NamedSharding(mesh, spec))
+        results.append(result := function(placed))
+        assert result.sharding.is_equivalent_to(placed.sharding, 3), (kind, spec, result.sharding)
+np.save("results.npy", results)
+exit()
+"""
+    finish(start(folder, "", PRELUDE + code, **FOUR))
+    for result in np.load(folder / "results.npy"):
+        assert_same(result, jaxct.denoise(STACK, "cs_flann"))
+
+
+def on_two(folder, lines, setup="", status=0):
+    with ExitStack() as running:
+        processes = [running.enter_context(start(folder, line, setup, JAX_PLATFORMS="cpu")) for line in lines]
+        return [finish(process, status) for process in processes]
+
+
+def test_an_array_that_two_processes_share(folder, address):
+    code = f"""
+rank = int(sys.argv[1])
+jax.distributed.initialize("{address}", 2, rank, coordinator_bind_address="{address}")
+sharding = NamedSharding(jax.sharding.Mesh(jax.devices(), "z"), P("z"))
+shared = jax.make_array_from_process_local_data(sharding, stack[4 * rank : 4 * rank + 4])
+results = [
+    jaxct.denoise(shared, "dct_wiener"),
+    jax.jit(lambda images: jaxct.denoise(images, "dct_wiener"))(shared),
+    jaxct.denoise(shared, "ksvd", mask=shared > 70),
+]
+np.save(f"{{rank}}.npy", [result.addressable_data(0) for result in results])
+exit()
+"""
+    on_two(folder, "01", PRELUDE + code)
+    eager, jitted, learned = np.concatenate([np.load(folder / f"{rank}.npy") for rank in "01"], 1)
+    assert_same(eager, jaxct.denoise(STACK, "dct_wiener"))
+    assert_same(jitted, eager)
+    assert_same(learned, jaxct.denoise(STACK, "ksvd", mask=STACK > 70))
+
+
+def test_two_processes_share_a_cohort(tmp_path, address):
+    scans = [noisy_hu(3 + number, seed=number) for number in range(5)]
+    for number, hu in enumerate(scans):
+        make_series(tmp_path / f"archive/{number}", hu, SeriesNumber=number)
+    cut(tmp_path / "archive/4/IM0.dcm", 2000)
+    lines = [
+        f"denoise archive out --coordinator {address} --processes 2 --process-id {rank}" for rank in "01"
+    ]
+    for output in on_two(tmp_path, lines, status=1):
+        assert output.count("HU after") == 2
+        assert "5 series: 4 done, 0 skipped, 1 failed" in output
+    for series, hu in zip(jaxct.read_all(tmp_path / "out"), scans[:4], strict=True):
+        np.testing.assert_allclose(series.hu, jaxct.denoise(hu), rtol=0, atol=0.51)
+    assert (tmp_path / "out/summary.csv").read_text("utf-8").count("\n") == 6
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"), [("archive out --strength 2", "processes differ"), ("nowhere out", "does not exist")]
+)
+def test_processes_that_disagree_both_stop_and_write_nothing(tmp_path, address, second, cause):
+    for name in "ab":
+        make_series(tmp_path / "archive" / name)
+    joining = f"--coordinator {address} --processes 2 --process-id"
+    for output in on_two(
+        tmp_path, [f"denoise archive out {joining} 0", f"denoise {second} {joining} 1"], status=1
+    ):
+        assert cause in output
+        assert "Traceback" not in output
+    assert not (tmp_path / "out").exists()

@@ -1,75 +1,104 @@
-"""Time jaxct beside its peers on one 512² slice, in one run.
+"""Time all that users call, beside the peers that are installed, on whatever device JAX finds. Unix only.
 
-The slice is a real quarter-dose one under JAXCT_DATA, or else a simulated one. Needs scikit-image, and
-`pip install bm3d`, which is for non-commercial use and no dependency of jaxct.
+The slices are real ones under JAXCT_DATA, or else simulated. Beyond the test extra, the peers are
+`pip install bm3d "vapoursynth==76" vapoursynth-bm3dcpu`. `bm3d` is for non-commercial use only.
 """
 
-import bisect
-import os
-from collections.abc import Callable
+import argparse
+import csv
+import multiprocessing
+import sys
+import tempfile
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-import bm3d
-import jax
-import numpy as np
-from pairs import data_folder
-from skimage.restoration import denoise_nl_means, denoise_tv_chambolle
-from skimage.transform import iradon
-from timing import seconds
+import benchmark_commands
 
-import jaxct
+SHAPES = ["1x64", "1x512", "1x2048", "30x512", "300x512"]
+PARTS = ["bm3d", "calls", "peers", "files", "start", "commands", "growth"]
 
 
-def load_slice() -> np.ndarray:
-    if os.environ.get("JAXCT_DATA"):
-        return jaxct.read(data_folder() / "series/liver_quarter_dose").hu[15]
-    return np.asarray(jaxct.ct.simulate(jaxct.ct.body_phantom()))
+def _call(name: str, *arguments: Any) -> Any:
+    return getattr(import_module("benchmark_calls"), name)(*arguments)
 
 
-def fewest_iterations(solve: Callable[[int], Any], converged: np.ndarray) -> int:
-    """That bring a solver within 0.5 HU (RMS) of the converged result."""
-    return bisect.bisect_left(range(400), True, 1, key=lambda n: bool(np.std(solve(n) - converged) < 0.5))
+def apart(name: str, *arguments: Any) -> Any:
+    """In a new process, which has compiled nothing and has its own peak. This one never imports JAX."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_call, name, *arguments).result()
+
+
+def text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if value >= 100 else f"{value:.2g}" if value < 1 else f"{value:.3g}"
+    return "" if value is None else str(value)
+
+
+def show(rows: Iterable[dict[str, Any]]) -> None:
+    for number, row in enumerate(rows):
+        if not number:
+            print(f"\n| {' | '.join(row)} |\n" + "| --- " * len(row) + "|")
+        print(f"| {' | '.join(map(text, row.values()))} |", flush=True)
+
+
+def measure(part: str, name: str, options: argparse.Namespace, log: Any) -> dict[str, dict[str, Any]]:
+    """Each shape, but for those that the shapes before it show to be over the limit."""
+    cells: dict[str, dict[str, Any]] = {}
+    rate = 0.0
+    for shape in options.shapes:
+        count, size = map(int, shape.split("x"))
+        if rate * count * size**2 < options.limit and (cell := apart("time_case", part, name, count, size)):
+            cells[shape] = cell
+            rate = cell["seconds"] / (count * size**2) if size >= 512 else 0
+            log.writerow([part, name, shape, *cell.values()])
+    return cells
+
+
+def tabulate(part: str, name: str, cells: dict[str, dict[str, Any]], shapes: list[str]) -> dict[str, Any]:
+    def over(field: str, shape: str, scale: float = 1) -> float | None:
+        return cells[shape][field] * scale if shape in cells else None
+
+    row: dict[str, Any] = {"Call": name, "Compile, s": over("compile", shapes[min(1, len(shapes) - 1)])}
+    row |= {f"{shape}, ms": over("seconds", shape, 1e3) for shape in shapes}
+    if part != "peers":
+        row |= {f"{shape}, MiB": over("memory", shape) for shape in shapes[1:3]}
+    if part != "calls":
+        peers = dict.fromkeys(peer for cell in cells.values() for peer in cell["peers"])
+        row["Times faster than"] = "; ".join(
+            f"{peer} " + ", ".join(text(cell["peers"][peer] / cell["seconds"]) for cell in cells.values())
+            for peer in peers
+        )
+    return row
 
 
 def main() -> None:
-    image = load_slice()
-    sigma = float(jaxct.noise.noise_level(image))
-    angles = jaxct.ct.view_angles(360)
-    sinogram = np.asarray(jaxct.ct.project(image + 1000, angles))
-
-    def our_tv(iterations: int) -> Any:
-        return jaxct.tv(image, 1.0, weight=25.0, iterations=iterations)
-
-    def their_tv(iterations: int) -> Any:
-        return denoise_tv_chambolle(image, 25.0, eps=0, max_num_iter=iterations)
-
-    converged = np.asarray(our_tv(3000))
-    our_count, their_count = (fewest_iterations(solve, converged) for solve in (our_tv, their_tv))
-    peers: dict[str, Callable[[], Any]] = {
-        "bm3d": lambda: bm3d.bm3d(image, sigma),
-        "scikit-image, TV": lambda: their_tv(their_count),
-        "scikit-image, `iradon`": lambda: iradon(sinogram.T, np.degrees(angles), 512, circle=False),
-        "jaxct's `tv`": lambda: jaxct.tv(image, sigma),
-        "scikit-image, fast mode": lambda: denoise_nl_means(image, 5, 6, 0.7 * sigma, sigma=sigma),
-    }
-    cases: list[tuple[str, Callable[[], Any], str]] = [
-        ("`denoise`, `dct_wiener`", lambda: jaxct.denoise(image, "dct_wiener"), "bm3d"),
-        ("`denoise`, the default", lambda: jaxct.denoise(image), "bm3d"),
-        ("`denoise`, `at_pca`", lambda: jaxct.denoise(image, "at_pca"), "bm3d"),
-        ("`nlm`", lambda: jaxct.nlm(image, sigma), "scikit-image, fast mode"),
-        ("`tv`, weight 25 HU, to 0.5 HU", lambda: our_tv(our_count), "scikit-image, TV"),
-        ("`aodtv`", lambda: jaxct.aodtv(image, sigma), "jaxct's `tv`"),
-        ("`fbp`, 360 views", lambda: jaxct.ct.fbp(sinogram, angles, image.shape), "scikit-image, `iradon`"),
-    ]
-    peer_seconds = {name: seconds(run)[1] for name, run in peers.items()}
-    print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}, {os.cpu_count()} cores\n")
-    print("| Call | First, s | Then, ms | Peer | Peer, ms | Times faster |\n" + "| --- " * 6 + "|")
-    for name, run, peer in cases:
-        jax.clear_caches()
-        (first, steady), theirs = seconds(run), peer_seconds[peer]
-        ours = f"{first:.1f} | {steady * 1e3:.0f}"
-        print(f"| {name} | {ours} | {peer} | {theirs * 1e3:.0f} | {theirs / steady:.3g} |", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="of calls, peers, files or commands")
+    parser.add_argument("--shapes", nargs="+", default=SHAPES, metavar="SLICESxSIDE")
+    parser.add_argument("--limit", type=float, default=30, help="leave out calls that need more seconds")
+    parser.add_argument("--csv", type=Path, default=Path("results/benchmark.csv"), help="for every cell")
+    options = parser.parse_args()
+    options.csv.parent.mkdir(parents=True, exist_ok=True)
+    print(apart("machine"))
+    with options.csv.open("w", newline="", buffering=1) as file, tempfile.TemporaryDirectory() as folder:
+        log = csv.writer(file)
+        log.writerow(["part", "call", "shape", "compile", "seconds", "MiB", "device MiB", "peers' seconds"])
+        commands = benchmark_commands.Commands(Path(folder), apart, options)
+        for part in options.parts:
+            if part == "bm3d":
+                show(apart("beside_bm3d"))
+            elif part in ("start", "commands", "growth"):
+                show(getattr(commands, part)())
+            else:
+                names = [name for name in apart("names", part) if name in (options.only or [name])]
+                shapes = options.shapes[:3] if part == "peers" else options.shapes
+                chosen = argparse.Namespace(**vars(options) | {"shapes": shapes})
+                show(tabulate(part, name, measure(part, name, chosen, log), shapes) for name in names)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -2,6 +2,7 @@
 
 import socket
 from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,11 +10,11 @@ import pytest
 import jaxct
 from jaxct.methods import METHODS
 
-from .io.scans import cut, make_series, noisy_hu
+from .io.scans import assert_same_pixels, cut, make_series, noisy_hu
 from .processes import finish, start
 
-STACK = noisy_hu(8, (32, 32))
-SAME = 0.01 * 15  # of the noise's deviation
+STACK = noisy_hu(8)
+assert_same = partial(assert_same_pixels, step=0)
 FOUR = {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
 PRELUDE = """
 import sys, jax, numpy as np, jaxct
@@ -32,10 +33,6 @@ def folder(tmp_path):
 def address():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return f"127.0.0.1:{server.getsockname()[1]}"
-
-
-def assert_same(result, expected):
-    assert np.sqrt(np.mean((result - expected) ** 2)) < SAME
 
 
 def test_every_method_is_split_over_four_devices(folder):
@@ -111,7 +108,7 @@ def test_two_processes_share_a_cohort(tmp_path, address):
         assert output.count("HU after") == 2
         assert "5 series: 4 done, 0 skipped, 1 failed" in output
     for series, hu in zip(jaxct.read_all(tmp_path / "out"), scans[:4], strict=True):
-        np.testing.assert_allclose(series.hu, jaxct.denoise(hu), rtol=0, atol=0.51)
+        assert_same_pixels(series.hu, jaxct.denoise(hu))
     assert (tmp_path / "out/summary.csv").read_text("utf-8").count("\n") == 6
 
 

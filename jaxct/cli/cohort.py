@@ -66,7 +66,8 @@ def run_cohort(jobs: list[Job], failures: list[Failure], root: Path, hosts: Host
 
 def _check_folder(root: Path, jobs: list[Job]) -> None:
     """Before anything is written, so that one folder never holds the results of two settings."""
-    targets = {job.target for job in jobs}
+    targets, sources = {job.target for job in jobs}, {job.stamp.source for job in jobs}
+    place = jobs[0].stamp.place
     resumed = any(target.exists() for target in targets)
     for entry in destination.entries(root):
         if entry.name == destination.SUMMARY:
@@ -74,10 +75,11 @@ def _check_folder(root: Path, jobs: list[Job]) -> None:
                 raise destination.foreign(entry)
         elif entry not in targets:  # a preview, or a series that is now damaged or gone
             stamps = destination.existing_stamps(entry, None)
+            ours = resumed or all(stamp.place == place or stamp.source in sources for stamp in stamps)
+            if not (stamps and ours):
+                raise destination.foreign(entry)
             if entry.suffix == ".dcm":
                 raise FileError(f"{root} holds one series, and several need a subfolder each; choose another")
-            if not stamps or not (resumed or all(stamp.place == jobs[0].stamp.place for stamp in stamps)):
-                raise destination.foreign(entry)
     for job in jobs:
         if job.target.is_dir():
             job.check_recipe(job.target, filter(None, map(destination.read_stamp, job.target.iterdir())))

@@ -55,7 +55,7 @@ def threshold_blocks(
     image: Array, noise: NoiseModel, threshold: Scalar, tilt: Scalar, shifts: np.ndarray
 ) -> Array:
     """Drop the coefficients under `threshold` deviations, with a lower bar at low frequencies."""
-    bar = jnp.asarray(threshold**2 * _FREQUENCY**tilt, image.dtype)
+    bar = jnp.asarray(threshold**2 * jnp.asarray(_FREQUENCY, image.dtype) ** tilt, image.dtype)
     return _shrink_blocks(image, None, noise, lambda power: 1 - under_threshold(power / bar), shifts)
 
 

@@ -9,7 +9,7 @@ import pytest
 import jaxct
 from jaxct.cli.recipe import Denoising
 
-from ..io.scans import SHAPE, cut, edit, make_series, noisy_hu, snapshot
+from ..io.scans import SHAPE, assert_same_pixels, cut, edit, make_series, noisy_hu, snapshot
 
 
 def summary(folder="out"):
@@ -42,7 +42,7 @@ def test_a_bad_series_stops_only_itself_and_a_rerun_does_only_that(run, archive)
     assert statuses() == {"a": "skipped", "b": "done", "c": "skipped"}
     for name, row in summary().items():
         expected = jaxct.denoise(jaxct.read(archive / name).hu)
-        np.testing.assert_allclose(jaxct.read(f"out/{row['output']}").hu, expected, rtol=0, atol=0.501)
+        assert_same_pixels(jaxct.read(f"out/{row['output']}").hu, expected)
     run("denoise archive third.npy --series " + summary()["c"]["series"])
     assert np.load("third.npy").shape == (4, *SHAPE)
 
@@ -139,5 +139,5 @@ def test_a_folder_of_volumes_keeps_their_names_and_format(run):
     run("denoise archive out")
     for name, hu in scans.items():
         assert summary()[name]["output"].startswith("ct-")
-        np.testing.assert_array_equal(jaxct.read(f"out/{summary()[name]['output']}").hu, jaxct.denoise(hu))
+        assert_same_pixels(jaxct.read(f"out/{summary()[name]['output']}").hu, jaxct.denoise(hu), step=0)
     assert "0 done, 2 skipped" in run("denoise archive out")

@@ -8,7 +8,17 @@ from PIL import Image
 
 import jaxct
 
-from ..io.scans import SHAPE, assert_same_geometry, cut, edit, itk_series, make_series, noisy_hu, snapshot
+from ..io.scans import (
+    SHAPE,
+    assert_same_geometry,
+    assert_same_pixels,
+    cut,
+    edit,
+    itk_series,
+    make_series,
+    noisy_hu,
+    snapshot,
+)
 
 
 def test_dicom_to_dicom_gives_the_pixels_of_the_python_route(run, tmp_path):
@@ -19,7 +29,7 @@ def test_dicom_to_dicom_gives_the_pixels_of_the_python_route(run, tmp_path):
     image = itk_series(tmp_path / "out")
     assert_same_geometry(image, itk_series(tmp_path / "scan"))
     expected = np.where(hu == -3024, hu, jaxct.denoise(series.hu))
-    np.testing.assert_allclose(sitk.GetArrayFromImage(image), expected, rtol=0, atol=0.501)
+    assert_same_pixels(sitk.GetArrayFromImage(image), expected)
     before, after = map(float, re.search(r"noise (\S+) HU before, (\S+) HU after\n$", output).groups())
     assert 12 < before < 18
     assert after < before / 2
@@ -44,7 +54,7 @@ def test_a_folder_of_pictures_keeps_its_names_and_depth(run, tmp_path):
     run("denoise in out")
     result = jaxct.read("out")
     assert result.files == ["s9.png", "s10.png"]
-    np.testing.assert_allclose(result.hu, np.clip(jaxct.denoise(grey), 0, 255), rtol=0, atol=0.501)
+    assert_same_pixels(result.hu, np.clip(jaxct.denoise(grey), 0, 255))
     assert "already done" in run("denoise in out")
 
 
@@ -94,7 +104,7 @@ def test_a_real_scan(run, data):
     run(["denoise", str(data / "cases/padding_range"), "out"])
     source, result = jaxct.read(data / "cases/padding_range"), jaxct.read("out")
     np.testing.assert_array_equal(result.padding, source.padding)
-    np.testing.assert_allclose(result.hu, jaxct.denoise(source.hu), rtol=0, atol=0.501)
+    assert_same_pixels(result.hu, jaxct.denoise(source.hu))
     assert "strength 1.0" in pydicom.dcmread("out/000001.dcm").DerivationDescription
 
 

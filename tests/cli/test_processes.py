@@ -120,19 +120,20 @@ def test_the_cache_spares_compiling_and_mends_itself(tmp_path):
     home = {"XDG_CACHE_HOME": str(tmp_path / "cache"), "JAX_LOG_COMPILES": "1"}
 
     def denoised(name, target):
+        """How many programs were traced, found in the cache, and needed."""
         output = finish(start(tmp_path, f"denoise {name}.npy {target}.npy --method dct_wiener", **home))
         assert "Warning:" not in output
-        return output.count("Compiling jit"), output.count("cache hit"), "denoise_slice" in output
+        return output.count("Compiling jit(<lambda>)"), output.count("cache hit"), output.count("XLA compil")
 
-    assert denoised("two", "cold") == (2, 0, True)
-    assert denoised("five", "warm") == (2, 2, False)
+    assert denoised("two", "cold") == (2, 0, 2)
+    assert denoised("five", "warm") == (0, 2, 2)
     for entry in (tmp_path / "cache/jaxct").rglob("*"):
         if entry.is_file():
             entry.write_bytes(entry.read_bytes()[:999])
-    assert denoised("two", "damaged") == (2, 0, True)
-    assert denoised("two", "mended") == (2, 2, False)
+    assert denoised("two", "damaged") == (2, 0, 2)
+    assert denoised("two", "mended") == (0, 2, 2)
     home["XDG_CACHE_HOME"] = str(tmp_path / "two.npy")  # no folder can be made there
-    assert denoised("two", "homeless") == (2, 0, True)
+    assert denoised("two", "homeless") == (2, 0, 2)
     for name in ("cold", "damaged", "mended", "homeless"):
         np.testing.assert_allclose(
             np.load(tmp_path / f"{name}.npy"), jaxct.denoise(hu, "dct_wiener"), atol=0.01
@@ -140,6 +141,6 @@ def test_the_cache_spares_compiling_and_mends_itself(tmp_path):
 
 
 def test_python_switches_no_cache_on(tmp_path):
-    code = "import jax, jaxct; jaxct.denoise([[1.0]], 'mean'); print(jax.config.jax_compilation_cache_dir); exit()"
+    code = "import jax, jaxct; jaxct.mean([[1]]); print(jax.config.jax_compilation_cache_dir); exit()"
     assert finish(start(tmp_path, "", code, XDG_CACHE_HOME=str(tmp_path))) == "None\n"
     assert not list(tmp_path.iterdir())

@@ -7,7 +7,6 @@ The slices are real ones under JAXCT_DATA, or else simulated. Beyond the test ex
 import argparse
 import csv
 import multiprocessing
-import sys
 import tempfile
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
@@ -79,7 +78,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--only", nargs="+", metavar="NAME", help="of calls, peers, files or commands")
     parser.add_argument("--shapes", nargs="+", default=SHAPES, metavar="SLICESxSIDE")
-    parser.add_argument("--limit", type=float, default=30, help="leave out calls that need more seconds")
+    parser.add_argument("--limit", type=float, default=40, help="leave out calls that need more seconds")
     parser.add_argument("--csv", type=Path, default=Path("results/benchmark.csv"), help="for every cell")
     options = parser.parse_args()
     options.csv.parent.mkdir(parents=True, exist_ok=True)
@@ -101,4 +100,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

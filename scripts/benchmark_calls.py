@@ -20,7 +20,8 @@ from jaxct.methods import METHODS
 
 
 def machine() -> str:
-    return f"JAX {jax.__version__}, {jax.device_count()} × {jax.devices()[0].device_kind}, {os.cpu_count()} cores"
+    devices = f"{jax.device_count()} × {jax.devices()[0].device_kind}"
+    return f"JAX {jax.__version__}, {devices}, {os.cpu_count()} cores"
 
 
 def names(part: str) -> list[str]:
@@ -78,7 +79,7 @@ def time_case(part: str, name: str, count: int, size: int) -> dict[str, Any] | N
         if not (case := CASES[part][name](stack, Path(folder))):
             return None
         compiling.clear()
-        jax.clear_caches()
+        jax.clear_caches()  # of what made the case
         first = _time(case.ours)
         compiled, memory = sum(compiling), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / MIB
         on_device = (jax.devices()[0].memory_stats() or {}).get("peak_bytes_in_use", 0) / 2**20

@@ -67,7 +67,6 @@ def _counterparts(x: np.ndarray, y: np.ndarray, roi: np.ndarray) -> dict[str, di
             "scikit-image": lambda: restoration.denoise_nl_means(x, 5, 6, 0.7 * SIGMA, sigma=SIGMA),
             "OpenCV": lambda: cv2.fastNlMeansDenoising(grey, None, 13, 5, 13),
         },
-        "tv": {"scikit-image": lambda: restoration.denoise_tv_chambolle(x, 0.9 * SIGMA)},
         "guided": {"OpenCV": lambda: cv2.ximgproc.guidedFilter(x, x, 2, 5 * SIGMA**2)},
         "l0": {"OpenCV": lambda: cv2.ximgproc.l0Smooth(unit, None, (SIGMA / RANGE) ** 2)},
         "wls": {"OpenCV": lambda: cv2.ximgproc.fastGlobalSmootherFilter(grey, x, 1.2, 19)},
@@ -98,7 +97,7 @@ _ANGLES = np.linspace(0, np.pi, 60, endpoint=False)
 _SINGLE: dict[str, Callable[..., Any]] = {
     **{
         name: lambda x, y, roi, name=name: METHODS[name].function(x, SIGMA)
-        for name in ("dct_wiener", "nlm", "tv", "guided", "l0", "wls", "mean", "wiener")
+        for name in ("dct_wiener", "nlm", "guided", "l0", "wls", "mean", "wiener")
     },
     "estimate_noise": lambda x, y, roi: jaxct.estimate_noise(x),
     "wavelet_sigma": lambda x, y, roi: wavelet_sigma(x),
@@ -131,23 +130,20 @@ def _each_slice(name: str, stack: np.ndarray, folder: Path) -> Case:
     return Case(lambda: [_SINGLE[name](*given) for given in inputs], peers)
 
 
-def _tv_to_one_accuracy(stack: np.ndarray, folder: Path) -> Case | None:
+def _tv_to_one_accuracy(stack: np.ndarray, folder: Path) -> Case:
     """Each with the fewest iterations that bring it within 0.5 HU (RMS) of the converged result."""
     from skimage.restoration import denoise_tv_chambolle
 
-    if stack.shape != (1, 512, 512):
-        return None
     solvers = (
-        lambda n: jaxct.tv(stack[0], 1.0, weight=25.0, iterations=n),
-        lambda n: denoise_tv_chambolle(stack[0], 25.0, eps=0, max_num_iter=n),
+        lambda x, n: jaxct.tv(x, 1.0, weight=25.0, iterations=n),
+        lambda x, n: denoise_tv_chambolle(x, 25.0, eps=0, max_num_iter=n),
     )
-    converged = np.asarray(solvers[0](3000))
+    tile = stack[0, :512, :512]
+    converged = np.asarray(solvers[0](tile, 3000))
 
-    def just_enough(solve: Callable[[int], Any]) -> Run:
-        close = bisect.bisect_left(
-            range(400), True, 1, key=lambda n: bool(np.std(solve(n) - converged) < 0.5)
-        )
-        return partial(solve, close)
+    def just_enough(solve: Callable[[np.ndarray, int], Any]) -> Run:
+        n = bisect.bisect_left(range(400), True, 1, key=lambda n: np.std(solve(tile, n) - converged) < 0.5)
+        return lambda: [solve(x, n) for x in stack]
 
     ours, theirs = map(just_enough, solvers)
     return Case(ours, lambda: {"scikit-image": theirs})

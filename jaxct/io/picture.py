@@ -30,7 +30,9 @@ class PictureStack(Stack):
                 stream.seek(0)
                 pixels = imagecodecs.png_decode(stream.read())
             else:
-                pixels = np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+                pixels = np.asarray(
+                    ImageOps.exif_transpose(image).convert("L" if image.mode == "L" else "RGB")
+                )
         for _ in indices:
             yield Slice(as_grey(pixels))
 

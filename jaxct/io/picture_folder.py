@@ -18,6 +18,7 @@ KINDS = {".tif": "TIFF", ".tiff": "TIFF", ".png": "PNG", ".jpg": "JPEG", ".jpeg"
 @dataclass(eq=False, kw_only=True, repr=False)
 class PictureFolder(Stack):
     format = "pictures"
+    seekable = True
     pictures: list[Stack]
 
     @property

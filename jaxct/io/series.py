@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,13 +87,22 @@ def _load(stack: Stack) -> Series:
         limits.check(stack.pixels, limits.PIXELS_IN_MEMORY, "pixels to hold in memory")
         shape = (len(stack), *stack.shape[-2:])
         hu, padding = np.empty(shape, np.float32), np.zeros(shape, bool)
-    slices = []
-    for index, piece in enumerate(stack.slices()):
-        hu[index] = piece.values
-        if piece.padding is not None:
-            padding[index] = piece.padding
-        slices.append(piece._replace(values=hu[index]))
-    return Series(hu, padding, stack, slices)
+
+    def fill(indices: range) -> list[Slice]:
+        slices = []
+        for index, piece in zip(indices, stack.slices(indices), strict=True):
+            hu[index] = piece.values
+            if piece.padding is not None:
+                padding[index] = piece.padding
+            slices.append(piece._replace(values=hu[index]))
+        return slices
+
+    threads = min(os.cpu_count() or 1, 4) if stack.seekable else 1  # more only wait for Python's lock
+    each = -(-len(stack) // threads)
+    parts = [range(len(stack))[start : start + each] for start in range(0, len(stack), each)]
+    with ThreadPoolExecutor(threads) as pool:
+        filled = (pool.map if len(parts) > 1 else map)(fill, parts)
+        return Series(hu, padding, stack, [piece for part in filled for piece in part])
 
 
 def write(

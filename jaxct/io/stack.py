@@ -31,6 +31,7 @@ class Stack(ABC):
     """What is known of a series before its pixels are read: a few hundred bytes a slice."""
 
     format: ClassVar[str]
+    seekable: ClassVar[bool] = False  # whether a late slice is as quick to read as the first
     path: Path  # the folder, zip or file that was searched, resolved
     files: list[File]
     shape: tuple[int, ...]  # (Z, H, W), or (H, W) for a 2-D file
@@ -90,7 +91,9 @@ def as_grey(pixels: np.ndarray) -> np.ndarray:
         pixels, alpha = pixels[..., :-1], pixels[..., -1]
         if alpha.min() != alpha.max():
             raise ValueError("it is partly transparent; save it as plain greyscale")
-    if not np.array_equal(pixels.min(axis=2), pixels.max(axis=2), equal_nan=True):
+    if not all(
+        np.array_equal(pixels[..., 0], other, equal_nan=True) for other in np.moveaxis(pixels, 2, 0)[1:]
+    ):
         raise ValueError("it is in colour (its channels differ); save it as greyscale")
     return pixels[..., 0]
 

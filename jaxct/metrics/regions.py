@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float
 
-from jaxct.ops.arrays import as_float, is_concrete
+from jaxct.ops.arrays import as_array, as_float, is_concrete
 from jaxct.ops.masks import check_mask
 
 
@@ -29,10 +30,28 @@ class Statistics(NamedTuple):
 
 def roi_statistics(image: ArrayLike, roi: ArrayLike) -> Statistics:
     """The mean, deviation, minimum and maximum in each slice, over the pixels where `roi` is true."""
-    image = as_float(image)
-    roi = check_mask(roi, image.shape)
-    if is_concrete(roi) and not np.asarray(roi).any((-2, -1)).all():
-        raise ValueError("roi holds no pixel")
+    pixels = as_array(image)
+    roi = check_mask(roi, pixels.shape)
+    if is_concrete(roi):
+        host = np.asarray(roi)
+        if not host.any((-2, -1)).all():
+            raise ValueError("roi holds no pixel")
+        anywhere = host.reshape(-1, *host.shape[-2:]).any(0)
+        box = (..., _span(anywhere.any(1)), _span(anywhere.any(0)))
+        pixels, roi = pixels[box], host[box]
+    return _statistics(as_float(pixels), roi)
+
+
+def _span(used: np.ndarray) -> slice:
+    """In steps of 64 pixels, so that regions of about one size share a compiled program."""
+    first, last = np.flatnonzero(used)[[0, -1]].tolist()
+    length = min(len(used), ((last - first) // 64 + 1) * 64)
+    start = min(first, len(used) - length)
+    return slice(start, start + length)
+
+
+@jax.jit
+def _statistics(image: Array, roi: Array) -> Statistics:
     axes, inside = (-2, -1), jnp.broadcast_to(roi, image.shape)
     extremes = image.min(axes, where=inside, initial=np.inf), image.max(axes, where=inside, initial=-np.inf)
     return Statistics(image.mean(axes, where=inside), image.std(axes, where=inside), *extremes)

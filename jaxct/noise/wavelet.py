@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
@@ -20,4 +21,24 @@ def wavelet_sigma(image: ArrayLike) -> Float[Array, ""]:
 @jax.jit
 def _wavelet_sigma(image: Array) -> Array:
     padded = jnp.pad(image, (2, 3), "symmetric")
-    return jnp.median(jnp.abs(correlate_valid(padded, _DB2_HIGH_PASS, _DB2_HIGH_PASS)[::2, ::2])) / 0.6745
+    return (
+        _median(jnp.abs(correlate_valid(padded, _DB2_HIGH_PASS, _DB2_HIGH_PASS)[::2, ::2]).ravel()) / 0.6745
+    )
+
+
+def _median(values: Float[Array, " n"]) -> Float[Array, ""]:
+    """Non-negative floats sort as their bits do, and finding those one by one is faster than sorting."""
+    whole = jnp.dtype(f"int{8 * values.dtype.itemsize}")
+    keys = lax.bitcast_convert_type(lax.stop_gradient(values), whole)
+    rank = (len(values) - 1) // 2
+
+    def settle(found: Array, bit: Array) -> tuple[Array, None]:
+        return jnp.where((keys < found + bit).sum(dtype=whole) <= rank, found + bit, found), None
+
+    lower = lax.scan(
+        settle, jnp.zeros((), whole), 1 << jnp.arange(8 * whole.itemsize - 1, dtype=whole)[::-1]
+    )[0]
+    upper = jnp.where(
+        (keys <= lower).sum() > len(values) // 2, lower, keys.min(where=keys > lower, initial=keys.max())
+    )
+    return (values.mean(where=keys == lower) + values.mean(where=keys == upper)) / 2

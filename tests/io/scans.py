@@ -20,7 +20,7 @@ def noisy_hu(count=4, shape=SHAPE, seed=0):
 
 
 def assert_same_pixels(result, expected, step=1):
-    """Routes may round differently. This allows 0.01 of a deviation of 10, and less past a format's `step`."""
+    """Routes round differently. This allows 0.01 of a deviation of 10, and less past a format's `step`."""
     assert np.shape(result) == np.shape(expected)
     excess = np.maximum(np.abs(result - np.asarray(expected)) - step / 2, 0)
     assert np.sqrt(np.mean(excess**2)) < (0.01 if step else 0.1)

@@ -1,3 +1,4 @@
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from skimage import metrics as oracle
@@ -19,3 +20,12 @@ def test_refuses_other_shapes_and_bad_ranges():
         metrics.mse(A, B[0])
     with pytest.raises(ValueError, match="data_range"):
         metrics.psnr(A, B, data_range=0)
+
+
+def test_numpy_and_jax_arrays_give_one_answer_and_one_refusal():
+    holed = np.where(B == 7, np.nan, B)
+    for kind in (np.asarray, jnp.asarray):
+        expected = -20 * np.log10(oracle.normalized_root_mse(B[0], A[0]))
+        np.testing.assert_allclose(metrics.snr(kind(A), kind(B))[0], expected, rtol=1e-5)
+        with pytest.raises(ValueError, match="reference holds NaN"):
+            metrics.mse(kind(A), kind(holed))

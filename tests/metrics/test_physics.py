@@ -74,3 +74,11 @@ def test_cnr_and_contrast_kept():
 def test_an_insert_past_the_border_is_refused():
     with pytest.raises(ValueError, match="in the image"):
         metrics.task_transfer_function(WHITE, (5, 30), 8, 1.0)
+
+
+@pytest.mark.parametrize("centre", [(3, 4), (90, 120), (148, 198)])
+def test_a_regions_statistics_anywhere_in_a_large_image(centre):
+    images = np.random.default_rng(0).normal(50, 9, (2, 150, 200))
+    inside = images[:, roi := metrics.disc(images.shape, centre, 37)]
+    expected = [measure(inside, axis=1) for measure in (np.mean, np.std, np.min, np.max)]
+    np.testing.assert_allclose(metrics.roi_statistics(images, roi), expected, rtol=1e-5)

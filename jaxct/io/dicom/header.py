@@ -155,7 +155,7 @@ def _other_image(dataset: Dataset) -> NotCT | None:
     kinds = [NOT_SLICES.get(word.strip()) for word in _text(dataset, "ImageType").split("\\")]
     if kind := next(filter(None, kinds), None):
         return NotCT(kind)
-    if dataset.get("SamplesPerPixel") == 3:
+    if _short(dataset, "SamplesPerPixel") == 3:
         return NotCT("colour image")
     return _other_class(_text(dataset, "SOPClassUID"))
 
@@ -165,6 +165,16 @@ def _text(dataset: Dataset, keyword: str) -> str:
     raw: Any = dataset.get_item(keyword_dict[keyword])
     whole = raw is not None and isinstance(raw.value, bytes) and len(raw.value) == raw.length
     return sys.intern(raw.value.decode("latin-1").strip("\0 ")) if whole else ""
+
+
+def _short(dataset: Dataset, keyword: str, default: Any = None) -> Any:
+    """An unsigned 16-bit value, straight from the bytes where they are as the standard has them."""
+    raw: Any = dataset.get_item(keyword_dict[keyword])
+    if raw is None:
+        return default
+    if raw.VR in ("US", None) and isinstance(raw.value, bytes) and len(raw.value) == 2:
+        return int.from_bytes(raw.value, "little" if raw.is_little_endian else "big")
+    return dataset.get(keyword)
 
 
 def _numbers(dataset: Dataset, keyword: str, default: tuple[float, ...]) -> tuple[float, ...]:
@@ -185,14 +195,14 @@ def _ordinal(dataset: Dataset, keyword: str) -> int:
 def _pixel_format(dataset: Dataset, syntax: uid.UID) -> PixelFormat:
     if syntax not in CODECS and syntax not in uid.UncompressedTransferSyntaxes:
         raise ValueError(f"jaxct cannot decode its transfer syntax, {syntax.name}")
-    rows, columns, allocated = (dataset.get(key) for key in ("Rows", "Columns", "BitsAllocated"))
+    rows, columns, allocated = (_short(dataset, key) for key in ("Rows", "Columns", "BitsAllocated"))
     if not (rows and columns and allocated):
         raise ValueError(TRUNCATED)
-    bits, signed = dataset.get("BitsStored") or allocated, bool(dataset.get("PixelRepresentation"))
+    bits, signed = _short(dataset, "BitsStored") or allocated, bool(_short(dataset, "PixelRepresentation"))
     if (
         allocated not in (8, 16, 32)
         or bits > allocated
-        or dataset.get("HighBit", bits - 1) not in (bits - 1, allocated - 1)
+        or _short(dataset, "HighBit", bits - 1) not in (bits - 1, allocated - 1)
     ):
         raise ValueError("its BitsAllocated, BitsStored and HighBit do not fit together")
     if "ModalityLUTSequence" in dataset:

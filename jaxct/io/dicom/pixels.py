@@ -87,8 +87,9 @@ def encode(hu: np.ndarray, slope: float, intercept: float, pixels: PixelFormat) 
     low = -(2 ** (pixels.bits - 1)) if pixels.signed else 0
     high = low + 2**pixels.bits - 1
     exact = np.subtract(hu, intercept, dtype=np.float64)
-    exact /= slope
-    stored = np.rint(exact).clip(low, high).astype(pixels.dtype)
+    if slope != 1:
+        exact /= slope
+    stored = np.rint(exact.clip(low, high, out=exact), out=np.empty(hu.shape, pixels.dtype), casting="unsafe")
     if pixels.padding:
         below, above = pixels.padding[0] - 1, pixels.padding[1] + 1
         inside = (stored > below) & (stored < above)

@@ -17,6 +17,7 @@ from jaxct.io.stack import Slice, Stack, digest
 @dataclass(eq=False, kw_only=True, repr=False)
 class DicomStack(Stack):
     format = "DICOM"
+    seekable = True
     frames: list[Frame]
     part: int  # from 0, where one SeriesInstanceUID was split
 

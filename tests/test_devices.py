@@ -35,19 +35,22 @@ def address():
         return f"127.0.0.1:{server.getsockname()[1]}"
 
 
-def test_every_method_is_split_over_four_devices(folder):
+@pytest.mark.parametrize("names", [list(METHODS)[first::4] for first in range(4)], ids="+".join)
+def test_every_method_on_four_devices(folder, names):
+    code = f"np.save('results.npy', [jaxct.denoise(stack[:7], name) for name in {names}]); exit()"
+    finish(start(folder, "", PRELUDE + code, **FOUR))
+    for name, result in zip(names, np.load(folder / "results.npy"), strict=True):
+        assert_same(result, jaxct.denoise(STACK[:7], name))
+
+
+def test_denoise_and_the_command_line_split_slices_over_all_devices(folder):
     code = """
-from jaxct.methods import METHODS
-np.savez("results.npz", **{name: jaxct.denoise(stack[:7], name) for name in METHODS})
 where = lambda image, noise: 0 * image + jax.lax.axis_index("slices")
 assert jaxct.denoise(stack, where, keep=0)[:, 0, 0].tolist() == [0, 1, 2, 3] * 2
 with jax.default_device(jax.devices()[2]):
     assert jaxct.denoise(stack, "mean").devices() == {jax.devices()[2]}
 """
     finish(start(folder, "denoise stack.npy out.npy", PRELUDE + code, **FOUR))
-    with np.load(folder / "results.npz") as results:
-        for name in METHODS:
-            assert_same(results[name], jaxct.denoise(STACK[:7], name))
     assert_same(np.load(folder / "out.npy"), jaxct.denoise(STACK))
 
 

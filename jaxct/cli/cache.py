@@ -35,7 +35,7 @@ def _folder() -> Path:
 
 def switch_on() -> None:
     """A cache that is damaged, full or read-only costs time, and nothing else."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(_folder() / "compiled"))
         jax.config.update("jax_compilation_cache_max_size", _MOST_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
@@ -77,11 +77,13 @@ def _program(function: Callable[..., Any], arguments: Any, signature: str) -> Ca
 @functools.cache
 def stored(function: Callable[..., Any]) -> Callable[..., Any]:
     """A jitted function of jaxct's own, traced once for all runs."""
+    if not jax.config.values["jax_enable_compilation_cache"]:
+        return function
     latest: dict[str, Callable[..., Any]] = {}
     lock = threading.Lock()
 
     def call(*arguments: Any) -> Any:
-        if not (is_concrete(arguments) and jax.config.jax_enable_compilation_cache):
+        if not is_concrete(arguments):
             return function(*arguments)
         leaves, structure = jax.tree.flatten(arguments)
         signature = re.sub(" at 0x[0-9a-fA-F]+", "", f"{structure} {[jax.typeof(leaf) for leaf in leaves]}")

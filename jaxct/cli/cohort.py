@@ -56,7 +56,9 @@ def run_cohort(jobs: list[Job], failures: list[Failure], root: Path, hosts: Host
         rows = [Row(*row) for part in hosts.gather(own) for row in part]
         rows += [Row(failure.source, "failed", error=failure.message) for failure in failures]
         if staging:
-            staging.write_bytes(as_table([Row._fields, *sorted(rows, key=lambda row: row[:3:2])]))
+            staging.write_bytes(
+                as_table([Row._fields, *sorted(rows, key=lambda row: (row.source, row.series))])
+            )
     counts = Counter(row.status for row in rows)
     tally = ", ".join(f"{counts[status]} {status}" for status in ("done", "skipped", "failed"))
     click.echo(f"{len(rows)} series: {tally}. See {short(table)}")
@@ -71,9 +73,10 @@ def _check_folder(root: Path, jobs: list[Job]) -> None:
     resumed = any(target.exists() for target in targets)
     for entry in destination.entries(root):
         if entry.name == destination.SUMMARY:
-            if not (entry.is_file() and entry.read_bytes().startswith(as_table([Row._fields]))):
-                raise destination.foreign(entry)
-        elif entry not in targets:  # a preview, or a series that is now damaged or gone
+            with entry.open(encoding="utf-8-sig", errors="replace") as table:
+                if table.readline().strip() != ",".join(Row._fields):
+                    raise FileError(f"{entry} has other columns than jaxct writes; move it out of the folder")
+        elif entry not in targets and entry.name != "lost+found":  # a preview, or a series now gone
             stamps = destination.existing_stamps(entry, None)
             ours = resumed or all(stamp.place == place or stamp.source in sources for stamp in stamps)
             if not (stamps and ours):
@@ -100,13 +103,14 @@ def _share(jobs: list[Job], count: int) -> list[list[Job]]:
 
 def _run_each(jobs: list[Job], hosts: Hosts) -> list[Row]:
     """In order of matrix size, since each size is compiled once and then forgotten."""
-    jobs.sort(key=lambda job: (job.stack.shape[-2:], job.source))
-    rows = []
-    for previous, job in zip([*jobs[:1], *jobs], jobs, strict=False):
-        hosts.check()
-        if job.stack.shape[-2:] != previous.stack.shape[-2:]:
+    rows: list[Row] = []
+    for matrix in sorted({job.stack.shape[-2:] for job in jobs}):
+        if rows:
             jax.clear_caches()  # Linux allows a process only so many mapped programs
-        rows.append(_run(job))
+        for job in sorted(jobs, key=lambda job: job.source):
+            if job.stack.shape[-2:] == matrix:
+                hosts.check()
+                rows.append(_run(job))
     return rows
 
 

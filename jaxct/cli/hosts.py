@@ -25,8 +25,12 @@ def join(distributed: bool, coordinator: str | None, processes: int | None, proc
         raise ValueError(f"--coordinator must be ADDRESS:PORT, not {coordinator}")
     jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
     jax.config.update("jax_cpu_collectives_implementation", None)  # no pixel passes between hosts
-    # By default the coordinator would listen on every interface.
-    jax.distributed.initialize(coordinator, processes, process_id, coordinator_bind_address=coordinator)
+    try:
+        # By default the coordinator would listen on every interface.
+        jax.distributed.initialize(coordinator, processes, process_id, coordinator_bind_address=coordinator)
+    except (ValueError, RuntimeError) as error:
+        advice = "Outside a Slurm, MPI or TPU job, give --coordinator, --processes and --process-id"
+        raise ValueError(f"cannot join the other processes: {error} {advice}") from error
 
 
 class Hosts:

@@ -30,7 +30,11 @@ class File(NamedTuple):
 def is_litter(name: str) -> bool:
     """Whether a desktop left this file, and not its user."""
     base = name.rpartition("/")[2]
-    return base.startswith("._") or base.lower() in (".ds_store", "thumbs.db", "desktop.ini")
+    return base.startswith(("._", ".~lock.", "~$")) or base.lower() in (
+        ".ds_store",
+        "thumbs.db",
+        "desktop.ini",
+    )
 
 
 def natural_order(name: str) -> list[str | int]:

@@ -36,17 +36,17 @@ def roi_statistics(image: ArrayLike, roi: ArrayLike) -> Statistics:
         host = np.asarray(roi)
         if not host.any((-2, -1)).all():
             raise ValueError("roi holds no pixel")
-        anywhere = host.reshape(-1, *host.shape[-2:]).any(0)
-        box = (..., _span(anywhere.any(1)), _span(anywhere.any(0)))
+        box = (..., _span(host, -2), _span(host, -1))
         pixels, roi = pixels[box], host[box]
     return _statistics(as_float(pixels), roi)
 
 
-def _span(used: np.ndarray) -> slice:
+def _span(roi: np.ndarray, axis: int) -> slice:
     """In steps of 64 pixels, so that regions of about one size share a compiled program."""
+    used = roi.any(tuple(other for other in range(-roi.ndim, 0) if other != axis))
     first, last = np.flatnonzero(used)[[0, -1]].tolist()
-    length = min(len(used), ((last - first) // 64 + 1) * 64)
-    start = min(first, len(used) - length)
+    length = min(roi.shape[axis], ((last - first) // 64 + 1) * 64)
+    start = min(first, roi.shape[axis] - length)
     return slice(start, start + length)
 
 

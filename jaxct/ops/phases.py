@@ -44,7 +44,7 @@ class Phases:
 
     def _runs(self, shift: Int[Array, " 2"]) -> Int[Array, "64 2"]:
         """For each pixel of a block, its plane and where the run starts."""
-        down, across = shift[0] + DOWN, shift[1] + ACROSS
+        down, across = shift[:, None] + jnp.indices((BLOCK, BLOCK), shift.dtype).reshape(2, -1)
         return jnp.stack(
             [down % BLOCK * BLOCK + across % BLOCK, down // BLOCK * self.columns + across // BLOCK], 1
         )

@@ -109,8 +109,11 @@ def test_an_archive_may_move_grow_and_shrink(run, archive):
 def test_a_table_of_the_users_own_stays(run, archive):
     run("denoise archive out")
     table = Path("out/summary.csv")
+    table.write_text(table.read_text("utf-8-sig"), "utf-8")  # as an editor saves it
+    Path("out/.~lock.summary.csv#").touch()
+    run("denoise archive out")
     table.write_bytes(mine := table.read_bytes().replace(b"error", b"error,my notes", 1))
-    assert "summary.csv exists and is not" in run("denoise archive out --overwrite", status=1)
+    assert "summary.csv has other columns" in run("denoise archive out --overwrite", status=1)
     assert table.read_bytes() == mine
 
 

@@ -7,6 +7,7 @@ import SimpleITK as sitk
 from PIL import Image
 
 import jaxct
+from jaxct.methods import METHODS
 
 from ..io.scans import (
     SHAPE,
@@ -129,3 +130,10 @@ def test_the_demo_runs_twice(run):
     noisy, clean = (jaxct.read(f"jaxct-demo/{name}").hu[0] for name in ("low-dose", "denoised"))
     assert np.median(np.abs(clean - truth)) < 0.6 * np.median(np.abs(noisy - truth))
     assert jaxct.read("jaxct-demo/demo.png").hu.shape[2] > 3 * 512
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_gives_the_pixels_of_the_python_route(run, name):
+    np.save("in.npy", hu := noisy_hu(3))
+    run(f"denoise in.npy out.npy --method {name}")
+    assert_same_pixels(np.load("out.npy"), jaxct.denoise(hu, name), step=0)

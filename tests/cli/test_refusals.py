@@ -79,6 +79,8 @@ def test_bad_parameters(refused, tmp_path):
     make_series(tmp_path / "scan")
     refused("scan out --method magic", "choose from")
     refused("scan out --strength nan", "strength")
+    refused("scan out --processes 2", "go together")
+    refused("scan out --coordinator 127.0.0.1 --processes 2 --process-id 0", "ADDRESS:PORT")
 
 
 def huge_dicom(path, **claims):

@@ -67,7 +67,7 @@ def run_cohort(jobs: list[Job], failures: list[Failure], root: Path, hosts: Host
 
 
 def _check_folder(root: Path, jobs: list[Job]) -> None:
-    """Before anything is written, so that one folder never holds the results of two settings."""
+    """Before anything is written, so that other settings do not fill the gaps of an unfinished run."""
     targets, sources = {job.target for job in jobs}, {job.stamp.source for job in jobs}
     place = jobs[0].stamp.place
     resumed = any(target.exists() for target in targets)

@@ -48,7 +48,7 @@ def as_float(values: ArrayLike, name: str = "image") -> Array:
     """A checked floating array. Integers keep their values."""
     array = as_array(values)
     check_real(array, name)
-    return jnp.asarray(array.astype(float_type(array), copy=False))
+    return jnp.asarray(array.astype(float_type(array)))  # a copy, as the caller may reuse its array
 
 
 def as_image(values: ArrayLike, name: str = "image") -> Array:

@@ -17,7 +17,7 @@ from typing import Any
 import benchmark_commands
 
 SHAPES = ["1x64", "1x512", "1x2048", "30x512", "300x512"]
-PARTS = ["bm3d", "calls", "peers", "files", "start", "commands", "growth"]
+PARTS = ["bm3d", "start", "growth", "peers", "files", "calls", "commands"]
 
 
 def _call(name: str, *arguments: Any) -> Any:
@@ -78,7 +78,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--only", nargs="+", metavar="NAME", help="of calls, peers, files or commands")
     parser.add_argument("--shapes", nargs="+", default=SHAPES, metavar="SLICESxSIDE")
-    parser.add_argument("--limit", type=float, default=40, help="leave out calls that need more seconds")
+    parser.add_argument("--limit", type=float, default=20, help="leave out calls that need more seconds")
     parser.add_argument("--csv", type=Path, default=Path("results/benchmark.csv"), help="for every cell")
     options = parser.parse_args()
     options.csv.parent.mkdir(parents=True, exist_ok=True)

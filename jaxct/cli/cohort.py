@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from contextlib import nullcontext
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -104,13 +105,13 @@ def _share(jobs: list[Job], count: int) -> list[list[Job]]:
 def _run_each(jobs: list[Job], hosts: Hosts) -> list[Row]:
     """In order of matrix size, since each size is compiled once and then forgotten."""
     rows: list[Row] = []
-    for matrix in sorted({job.stack.shape[-2:] for job in jobs}):
+    ordered = sorted(jobs, key=lambda job: (job.stack.shape[-2:], job.source))
+    for _, alike in groupby(ordered, lambda job: job.stack.shape[-2:]):
         if rows:
             jax.clear_caches()  # Linux allows a process only so many mapped programs
-        for job in sorted(jobs, key=lambda job: job.source):
-            if job.stack.shape[-2:] == matrix:
-                hosts.check()
-                rows.append(_run(job))
+        for job in alike:
+            hosts.check()
+            rows.append(_run(job))
     return rows
 
 

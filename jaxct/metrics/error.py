@@ -49,7 +49,7 @@ def _error(image: ArrayLike, reference: ArrayLike) -> Any:
     return error
 
 
-_on_device = jax.jit(jnp.asarray)  # five times as quick as the plain call
+_on_device = jax.jit(jnp.asarray)  # quicker than the plain call
 
 
 @jax.jit
